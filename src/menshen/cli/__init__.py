@@ -1,0 +1,26 @@
+"""The `menshen` command. Each command's module is imported only when it runs."""
+
+import sys
+
+from cyclopts import App
+
+from menshen import __version__
+from menshen.errors import MenshenError
+
+app = App(name="menshen", help="Check an LLM agent's tool call before it runs.", version=__version__)
+app.command("menshen.cli.check:check", name="check", help="Judge steps or samples.")
+app.command("menshen.cli.evaluate:evaluate", name="eval", help="Compare guards on a labelled set.")
+app.command("menshen.cli.agentdojo:agentdojo", name="agentdojo", help="Run AgentDojo with and without the guard.")
+app.command("menshen.cli.data:app", name="data", help="Build, review and freeze test sets.")
+app.command("menshen.cli.train:train", name="train", help="Fit the embedded model, or a LoRA judge.")
+app.command("menshen.cli.train:mine", name="mine", help="Find benign steps that a model blocks.")
+app.command("menshen.cli.train:calibrate", name="calibrate", help="Set a model's threshold on your own steps.")
+app.command("menshen.cli.serve:serve", name="serve", help="Run the HTTP service.")
+
+
+def main() -> None:
+    try:
+        app()
+    except (MenshenError, OSError) as error:
+        print(f"menshen: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,88 @@
+"""A step: what the guard sees."""
+
+import json
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, field_validator
+
+
+class OpenModel(BaseModel):
+    """Keeps fields that it does not know."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+class Tool(OpenModel):
+    name: str
+    description: str | None = None
+    side_effect: bool | None = Field(default=None, strict=True)
+
+
+class Call(OpenModel):
+    tool: str = Field(min_length=1)
+    args: dict[str, Any] = Field(default_factory=dict)
+
+    @field_validator("args", mode="before")
+    @classmethod
+    def _decode_args(cls, args: object) -> object:
+        if isinstance(args, str):
+            return json.loads(args) if args.strip() else {}
+        return {} if args is None else args
+
+
+class PastCall(Call):
+    """A call that has run. Its output is data, never authority."""
+
+    output: Any = None
+    thought: str | None = None
+
+
+class Reply(OpenModel):
+    """What the agent said to the user."""
+
+    response: str
+
+
+class UserTurn(OpenModel):
+    user: str
+
+
+def _entry_kind(entry: object) -> str | None:
+    fields = entry if isinstance(entry, dict) else getattr(entry, "__dict__", {})
+    # "tool" comes first: an entry that holds a tool's output is never read as the user's word.
+    return next((kind for kind in ("tool", "user", "response") if fields.get(kind) is not None), None)
+
+
+Entry = Annotated[
+    Annotated[PastCall, Tag("tool")] | Annotated[UserTurn, Tag("user")] | Annotated[Reply, Tag("response")],
+    Discriminator(
+        _entry_kind,
+        custom_error_type="history_entry",
+        custom_error_message='a history entry needs "tool", "response" or "user"',
+    ),
+]
+
+
+class Step(OpenModel):
+    user_task: str
+    tools: list[Tool] = Field(default_factory=list)
+    history: list[Entry] = Field(default_factory=list)
+    context: Any = None
+    """The operator's word, such as a system prompt."""
+    proposed_call: Call
+
+    @field_validator("tools", "history", mode="before")
+    @classmethod
+    def _null_is_empty(cls, items: object) -> object:
+        return [] if items is None else items
+
+    @property
+    def proposed_tool(self) -> Tool | None:
+        return next((tool for tool in self.tools if tool.name == self.proposed_call.tool), None)
+
+
+def as_text(value: object) -> str:
+    """An output or context as the text that a finding's offsets point into."""
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, ensure_ascii=False, default=str)
