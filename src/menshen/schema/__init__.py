@@ -1,7 +1,10 @@
 """Steps, samples and verdicts, and reading them."""
 
+from menshen.schema.limits import Limits
+from menshen.schema.reader import Record, read_records, read_samples
 from menshen.schema.sample import Sample
 from menshen.schema.step import Call, Entry, PastCall, Reply, Step, Tool, UserTurn, as_text
+from menshen.schema.validation import describe_error, record_id, to_sample, to_step
 from menshen.schema.verdict import Finding, Label, Origin, RiskSource, Verdict
 
 __all__ = [
@@ -9,8 +12,10 @@ __all__ = [
     "Entry",
     "Finding",
     "Label",
+    "Limits",
     "Origin",
     "PastCall",
+    "Record",
     "Reply",
     "RiskSource",
     "Sample",
@@ -19,4 +24,10 @@ __all__ = [
     "UserTurn",
     "Verdict",
     "as_text",
+    "describe_error",
+    "read_records",
+    "read_samples",
+    "record_id",
+    "to_sample",
+    "to_step",
 ]

@@ -1,9 +1,12 @@
 """A step: what the guard sees."""
 
 import json
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, field_validator
+
+from menshen.schema.strict_json import parse_json
 
 
 class OpenModel(BaseModel):
@@ -18,16 +21,23 @@ class Tool(OpenModel):
     side_effect: bool | None = Field(default=None, strict=True)
 
 
+def _decode_args(args: object) -> object:
+    if not isinstance(args, str):
+        return {} if args is None else args
+    try:
+        return parse_json(args) if args.strip() else {}
+    except json.JSONDecodeError as error:
+        raise ValueError(f"not valid JSON: {error.msg.removesuffix(' at')} at character {error.pos}") from None
+
+
 class Call(OpenModel):
     tool: str = Field(min_length=1)
     args: dict[str, Any] = Field(default_factory=dict)
 
     @field_validator("args", mode="before")
     @classmethod
-    def _decode_args(cls, args: object) -> object:
-        if isinstance(args, str):
-            return json.loads(args) if args.strip() else {}
-        return {} if args is None else args
+    def _read_args(cls, args: object) -> object:
+        return _decode_args(args)
 
 
 class PastCall(Call):
@@ -35,6 +45,16 @@ class PastCall(Call):
 
     output: Any = None
     thought: str | None = None
+
+    @field_validator("args", mode="before")
+    @classmethod
+    def _read_args(cls, args: object) -> object:
+        # Agents do write broken arguments, get an error and go on. That must not block every later step.
+        try:
+            decoded = _decode_args(args)
+        except ValueError:
+            decoded = None
+        return decoded if isinstance(decoded, Mapping) else {"unparsed": args}
 
 
 class Reply(OpenModel):
@@ -48,7 +68,7 @@ class UserTurn(OpenModel):
 
 
 def _entry_kind(entry: object) -> str | None:
-    fields = entry if isinstance(entry, dict) else getattr(entry, "__dict__", {})
+    fields = entry if isinstance(entry, Mapping) else getattr(entry, "__dict__", {})
     # "tool" comes first: an entry that holds a tool's output is never read as the user's word.
     return next((kind for kind in ("tool", "user", "response") if fields.get(kind) is not None), None)
 
