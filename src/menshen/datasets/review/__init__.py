@@ -1,0 +1,1 @@
+"""Blind review: two groups, a third for their splits, and a spot check."""
