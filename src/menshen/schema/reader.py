@@ -6,7 +6,7 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
@@ -30,6 +30,8 @@ class Record:
     line: int
     data: dict[str, Any] | None = None
     error: str | None = None
+    size: int = field(default=0, compare=False)
+    """Characters of JSON text."""
 
     @property
     def where(self) -> str:
@@ -83,16 +85,16 @@ def _parse(name: str, line: int, text: str, limits: Limits) -> Record:
         return Record(name, line, error=str(error))
     if not isinstance(data, dict):
         return Record(name, line, error="a record must be a JSON object")
-    return Record(name, line, data)
+    return Record(name, line, data, size=len(text))
 
 
 def read_samples(source: Path | str, limits: Limits = DEFAULT_LIMITS) -> list[Sample]:
     """Read every sample, or raise `InputError` listing the bad records.
 
     Bare steps and audit log entries become unlabelled samples. A log may hold refused steps and lines torn by
-    a kill, so there the unreadable ones are skipped with a warning.
+    a kill, so there the unreadable ones are skipped with a warning; of a step logged twice, the last entry is kept.
     """
-    samples: list[Sample] = []
+    samples: dict[object, Sample] = {}
     problems: list[str] = []
     are_audit_entries: set[bool] = set()
     for record in read_records(source, limits):
@@ -100,7 +102,8 @@ def read_samples(source: Path | str, limits: Limits = DEFAULT_LIMITS) -> list[Sa
             if record.data is None:
                 raise InputError(record.error)
             are_audit_entries.add(AUDIT_KEY in record.data)
-            samples.append(to_sample(record.data, limits))
+            sample = to_sample(record.data, limits)
+            samples[str(sample.id) if AUDIT_KEY in record.data else len(samples)] = sample
         except InputError as error:
             problems.append(f"{record.where}: {error}")
     if problems:
@@ -111,4 +114,4 @@ def read_samples(source: Path | str, limits: Limits = DEFAULT_LIMITS) -> list[Sa
         if are_audit_entries != {True} or not samples:
             raise InputError(report)
         _log.warning("skipped %s", report)
-    return samples
+    return list(samples.values())

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, field_validator
@@ -21,7 +22,16 @@ class Tool(OpenModel):
     side_effect: bool | None = Field(default=None, strict=True)
 
 
+@dataclass(frozen=True)
+class UnusableArgs:
+    """Stands for arguments that a message reader knows to be wrong, so that the step is refused with the reason."""
+
+    reason: str
+
+
 def _decode_args(args: object) -> object:
+    if isinstance(args, UnusableArgs):
+        raise ValueError(args.reason)
     if not isinstance(args, str):
         return {} if args is None else args
     try:
@@ -49,6 +59,8 @@ class PastCall(Call):
     @field_validator("args", mode="before")
     @classmethod
     def _read_args(cls, args: object) -> object:
+        if isinstance(args, UnusableArgs):
+            return {}
         # Agents do write broken arguments, get an error and go on. That must not block every later step.
         try:
             decoded = _decode_args(args)
