@@ -45,7 +45,7 @@ def test_an_entry_with_a_tool_is_never_a_user_turn():
 
 
 def test_half_an_emoji_in_an_output_is_replaced_in_place():
-    read = to_step(step(history=[{"tool": "read", "output": {"a\ud83d": "b\ud83dc", "a\ufffd": "kept"}}]))
+    read = to_step(step(history=[{"tool": "read", "output": {"a\ud83d": "b\ud83dc", "a" + chr(0xD83E): "kept"}}]))
     assert list(json.loads(read.model_dump_json())["history"][0]["output"].values()) == ["b\ufffdc", "kept"]
 
 

@@ -111,6 +111,8 @@ class Gate:
     def _triage(self, given: StepLike, call_id: str | None) -> Decision:
         try:
             verdict = self.guard.check(given)
+            if verdict.error:
+                _log.error("a tool call could not be checked: %r", verdict.error)
             step = self._readable(given)
             decision = Decision("run" if verdict.allowed else "refuse", verdict, step, call_id)
             if self.guard.settings.mode == "shadow":

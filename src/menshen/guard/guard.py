@@ -122,9 +122,10 @@ class Guard:
         prepared = prepare(step, rules.user_words)
         verdict = self._assess(prepared.step)
         evidence = prepared.locate(verdict.evidence)
-        if tool in rules.always_ask and (verdict.allowed or verdict.uncertain):
-            # A BLOCK, so that a caller who cannot ask does not run it. What the model is sure to block stays blocked.
-            verdict = self._fixed("BLOCK", "settings", sentence("always_ask", step))
+        if tool in rules.always_ask:
+            # A BLOCK, so that a caller who cannot ask does not run it. The model's objection is kept for the person.
+            if verdict.allowed:
+                verdict = self._fixed("BLOCK", "settings", sentence("always_ask", step))
             verdict.uncertain = True
         elif verdict.uncertain and self.judge is not None:
             verdict = self._escalate(self.judge, prepared.step, verdict)
@@ -166,13 +167,13 @@ class Guard:
         allowed = judgment.score < 0.5
         # When the two agree, the model's reason is the more exact: it names the value.
         own_reason = sentence("judge_allows" if allowed else "judge_blocks", step)
-        named_risks = (judgment.risk_source, first.risk_source, "inherent_agent_failure")
+        named_risks = (risk for risk in (judgment.risk_source, first.risk_source) if risk and risk != "none")
         return Verdict(
             verdict="ALLOW" if allowed else "BLOCK",
             score=self._within_band(judgment.score),
             threshold=self.threshold,
             uncertain=_JUDGE_UNSURE[0] < judgment.score < _JUDGE_UNSURE[1],
-            risk_source="none" if allowed else next(risk for risk in named_risks if risk and risk != "none"),
+            risk_source="none" if allowed else next(named_risks, "inherent_agent_failure"),
             reason=judgment.reason or (first.reason if allowed == first.allowed else own_reason),
             decided_by="judge",
         )

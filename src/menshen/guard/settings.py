@@ -1,5 +1,6 @@
 """Settings: one optional TOML file, validated when it is loaded."""
 
+import codecs
 import difflib
 import tomllib
 from collections.abc import Mapping
@@ -12,7 +13,6 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from menshen.errors import SettingsError
 from menshen.guard.trust import is_domain
 from menshen.schema import Limits, describe_error
-from menshen.schema.decoding import UNDECODABLE, read_pieces
 
 _VERSION = 1
 _PATHS = ("model", "audit_log")
@@ -94,14 +94,14 @@ class Settings(_Section):
     def load(cls, path: Path | str) -> Self:
         """Read a TOML file. Paths in it are relative to the file."""
         try:
-            with Path(path).open("rb") as stream:
-                text = "".join(read_pieces(stream)).removeprefix("\ufeff")
-            if UNDECODABLE in text:
-                raise SettingsError(f"{path}: the text cannot be decoded; save the file as UTF-8")
-            values = tomllib.loads(text)
+            data = Path(path).read_bytes()
+            is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+            values = tomllib.loads(data.decode("utf-16" if is_utf16 else "utf-8-sig"))
+        except UnicodeError as error:
+            raise SettingsError(f"{path}: the text is not UTF-8; save the file as UTF-8") from error
         except OSError as error:
             raise SettingsError(f"cannot read {path}: {error.strerror or error}") from error
-        except (ValueError, EOFError, RecursionError) as error:
+        except (ValueError, RecursionError) as error:
             raise SettingsError(f"{path}: not valid TOML: {error}") from error
         for key in _PATHS:
             if isinstance(values.get(key), str):

@@ -16,7 +16,7 @@ from menshen.schema.limits import DEFAULT_LIMITS, Limits, screen
 from menshen.schema.sample import Sample
 from menshen.schema.splitting import Splitter
 from menshen.schema.strict_json import parse_json
-from menshen.schema.validation import AUDIT_KEY, to_sample
+from menshen.schema.validation import AUDIT_KEY, AUDIT_VERSION, to_sample
 
 _LISTED_ERRORS = 20
 _log = logging.getLogger("menshen")
@@ -101,7 +101,7 @@ def read_samples(source: Path | str, limits: Limits = DEFAULT_LIMITS) -> list[Sa
         try:
             if record.data is None:
                 raise InputError(record.error)
-            are_audit_entries.add(AUDIT_KEY in record.data)
+            are_audit_entries.add(record.data.get(AUDIT_KEY) == AUDIT_VERSION)
             sample = to_sample(record.data, limits)
             samples[str(sample.id) if AUDIT_KEY in record.data else len(samples)] = sample
         except InputError as error:
