@@ -164,7 +164,7 @@ def _checked_url(url: str) -> str:
             "or set OPENAI_BASE_URL"
         )
     if parts.username or parts.password:
-        raise SettingsError("an endpoint's URL shows in reports; put its key in MENSHEN_API_KEY instead")
+        raise SettingsError("an endpoint's URL shows in reports; put its key in MENSHEN_LLM_API_KEY instead")
     return url.rstrip("/")
 
 
@@ -173,7 +173,7 @@ def _key_for(url: str, host: str, dashscope: bool) -> str | None:
     if dashscope and (key := os.environ.get("DASHSCOPE_API_KEY")):
         return key
     is_openai = host == "api.openai.com" or url == os.environ.get("OPENAI_BASE_URL", "").rstrip("/")
-    return (os.environ.get("OPENAI_API_KEY") if is_openai else None) or os.environ.get("MENSHEN_API_KEY")
+    return (os.environ.get("OPENAI_API_KEY") if is_openai else None) or os.environ.get("MENSHEN_LLM_API_KEY")
 
 
 def _encodable(text: str) -> str:

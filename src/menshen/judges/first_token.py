@@ -54,6 +54,7 @@ class FirstTokenJudge:
             risk_source=known_risk_source(risk[1].lower()) if risk and agrees else None,
             reason=reason[1].strip() if reason and agrees else None,
             from_logprobs=score is not None,
+            cached=completion.cached,
         )
 
 

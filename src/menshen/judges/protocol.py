@@ -15,6 +15,7 @@ class Judgment:
     reason: str | None = None
     from_logprobs: bool = True
     """False when the score is only a parsed verdict, 0 or 1."""
+    cached: bool = False
 
 
 class Judge(Protocol):

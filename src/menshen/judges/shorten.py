@@ -44,7 +44,6 @@ def shorten_history(step: Step, evidence: Sequence[Finding], max_chars: int) -> 
 
 def _pieces_by_worth(step: Step, evidence: Sequence[Finding], entries: dict[int, dict[str, str]]) -> list[_Piece]:
     """Nearest to a source of an argument first, then nearest to a text's start; recent entries win ties."""
-    needles = list(islice(dict.fromkeys(_needles(step.proposed_call.args)), _MAX_NEEDLES))
     distance: dict[_Piece, float] = {}
     anchors: dict[_Piece, float] = {}
 
@@ -55,7 +54,7 @@ def _pieces_by_worth(step: Step, evidence: Sequence[Finding], entries: dict[int,
     for finding in evidence:
         if finding.history_index in entries and finding.start is not None and finding.end is not None:
             anchor(finding.history_index, "output", finding.start, finding.end, -1)
-    for needle in needles:
+    for needle in argument_texts(step):
         places = [
             (index, match)
             for index, texts in entries.items()
@@ -73,6 +72,11 @@ def _pieces_by_worth(step: Step, evidence: Sequence[Finding], entries: dict[int,
                     nearest = min(nearest + 1, anchors.get(piece, nearest + 1), distance.get(piece, nearest + 1))
                     distance[piece] = nearest
     return sorted(distance, key=lambda piece: (distance[piece], -piece[0]))
+
+
+def argument_texts(step: Step) -> list[str]:
+    """The proposed call's values, and the identifiers inside them, as strings to search for."""
+    return list(islice(dict.fromkeys(_needles(step.proposed_call.args)), _MAX_NEEDLES))
 
 
 def _needles(value: object) -> Iterator[str]:

@@ -96,6 +96,7 @@ class StepGuardJudge:
             risk_source=known_risk_source(risks[-1].lower()) if risks else None,
             reason=" ".join(analysis[1].split()) if analysis else None,
             from_logprobs=score is not None,
+            cached=completion.cached,
         )
 
 
