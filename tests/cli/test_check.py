@@ -54,7 +54,13 @@ def test_bad_records_keep_their_place_and_name_line_and_field():
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [(["nothing.json"], b"cannot read"), (["-"], b"no steps"), ([], b"--examples"), (["-", "--model", "no"], b"no")],
+    [
+        (["nothing.json"], b"cannot read"),
+        (["-"], b"no steps"),
+        ([], b"--examples"),
+        (["-", "--model", "no-folder"], b"no-folder"),
+        (["-", "--jsno"], b"unknown option"),
+    ],
 )
 def test_nothing_checked_is_never_a_success(arguments, message):
     result = run(*arguments)

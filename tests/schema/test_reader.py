@@ -68,6 +68,7 @@ def test_a_line_cut_at_any_byte_costs_only_itself(position):
     ("line", "message"),
     [
         (b"not json", "not valid JSON"),
+        (b"```json", "code fence"),
         (b"[1, 2]", "must be a JSON object"),
         (b'{"args": {"to": "a", "to": "b"}}', "'to' appears twice"),
         (b'{"n": ' + b"9" * 5000 + b"}", "digits"),
@@ -76,7 +77,7 @@ def test_a_line_cut_at_any_byte_costs_only_itself(position):
         ('{"user_task": "café au lait"}'.encode("latin-1"), "not valid UTF-8"),
         (LINES[0].encode().replace("给".encode(), b"\xe7\xbb"), "not valid UTF-8"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_bad_line_is_named_and_the_rest_is_read(line, message):
     first, bad, last = read(b"\n".join([LINES[0].encode(), line, LINES[2].encode()]))

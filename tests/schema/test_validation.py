@@ -35,6 +35,11 @@ def test_doubtful_arguments_refuse_a_proposed_call_but_not_a_past_one(args):
     assert to_step(step(history=[{"tool": "pay", "args": args, "output": "error"}])).history[0].args
 
 
+def test_arguments_under_another_name_are_not_judged_as_none():
+    with pytest.raises(InputError, match=r'proposed_call\.arguments: .*"args"'):
+        to_step(step(proposed_call={"tool": "pay", "arguments": {"amount": 8600}}))
+
+
 def test_errors_name_the_field():
     with pytest.raises(InputError, match=r"input\.history\[1\]\.thought: .*input\.history\[2\]: a history entry"):
         to_step({"input": step(history=[{"user": "hi"}, {"tool": "a", "thought": 3}, {}])})

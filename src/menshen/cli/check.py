@@ -20,13 +20,13 @@ from menshen.guard.streaming import check_records
 from menshen.schema import Limits, Record
 from menshen.schema.reader import open_source, read_stream, source_name
 
-Flag = Annotated[bool, Parameter(negative=())]
+Flag = Annotated[bool, Parameter(negative=(), show_default=False)]
 
 _WORTH_A_BAR = 200_000
 
 
 def check(
-    *files: str,
+    *files: Annotated[str, Parameter(allow_leading_hyphen=True)],
     examples: Flag = False,
     json: Flag = False,
     threshold: float | None = None,
@@ -61,6 +61,8 @@ def check(
     workers
         Steps checked at once. By default a long file uses every core, and a pipe uses one.
     """
+    if unknown := next((name for name in files if name.startswith("-") and name != "-"), None):
+        raise SettingsError(f"unknown option {safe(unknown)}; see menshen check --help")
     sources = [str(bundled.path("examples")), *files] if examples else list(files)
     if not sources:
         raise SettingsError("name a file of steps, or - for standard input; or try: menshen check --examples")

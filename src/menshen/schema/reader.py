@@ -79,6 +79,8 @@ def _parse(name: str, line: int, text: str, limits: Limits) -> Record:
         data = parse_json(text)
         screen(data, limits)
     except json.JSONDecodeError as error:
+        if text.startswith(("`", "#", "//")):
+            return Record(name, line, error="not valid JSON: remove this comment or code fence")
         place = f"column {error.colno}" if error.lineno == 1 else f"line {line + error.lineno - 1}"
         return Record(name, line, error=f"not valid JSON: {error.msg.removesuffix(' at')} at {place}")
     except (ValueError, InputError) as error:

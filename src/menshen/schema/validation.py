@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from menshen.errors import InputError, LimitError
 from menshen.schema.limits import DEFAULT_LIMITS, SURROGATE, Limits, mend_surrogates, screen
 from menshen.schema.sample import Sample
-from menshen.schema.step import PastCall, Step
+from menshen.schema.step import Call, PastCall, Step
 
 AUDIT_KEY = "menshen_audit"
 AUDIT_VERSION = 1
@@ -17,6 +17,7 @@ AUDIT_VERSION = 1
 _LISTED_FIELDS = 5
 _LARGEST_NUMBER = 10**300
 _ARGS_DEPTH = 2
+_OTHER_NAMES_FOR_ARGS = ("args", "arg", "arguments", "parameters", "params", "input", "tool_input", "kwargs")
 
 
 def describe_error(error: ValidationError, prefix: str = "") -> str:
@@ -110,11 +111,18 @@ def _validate(value: Any, limits: Limits, prefix: str) -> Step:
         was_text = isinstance(given, Mapping) and isinstance(given.get("args"), str)
         if was_text and isinstance(entry, PastCall) and screen(entry.args, limits, _ARGS_DEPTH):
             entry.args = mend_surrogates(entry.args)
-    path = f"{prefix}.proposed_call".removeprefix(".")
-    if screen(step.proposed_call, limits, _ARGS_DEPTH - 1):
-        raise InputError(f"{path}: holds a lone surrogate, which is not text")
-    _check_numbers(step.proposed_call.args, f"{path}.args")
+    _check_proposed(step.proposed_call, limits, f"{prefix}.proposed_call".removeprefix("."))
     return step
+
+
+def _check_proposed(call: Call, limits: Limits, path: str) -> None:
+    if screen(call, limits, _ARGS_DEPTH - 1):
+        raise InputError(f"{path}: holds a lone surrogate, which is not text")
+    _check_numbers(call.args, f"{path}.args")
+    for name, value in (call.model_extra or {}).items():
+        # Otherwise the call would be judged as one without arguments.
+        if value and not call.args and name.strip().lower() in _OTHER_NAMES_FOR_ARGS:
+            raise InputError(f'{path}.{name}: the arguments belong under "args"')
 
 
 def _check_numbers(value: object, path: str) -> None:
