@@ -1,25 +1,77 @@
 """`menshen data`: build, review and freeze test sets."""
 
+import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from cyclopts import App, Parameter
+from cyclopts import App, Parameter, validators
 
 from menshen import datasets
-from menshen.cli import data_review
-from menshen.cli.data_output import Output, refuse_same_file, say, say_written
-from menshen.datasets import manifest
+from menshen.cli import data_import, data_review
+from menshen.cli.data_output import Output, progress, refuse_same_file, say, say_table, say_written, warn
+from menshen.datasets import manifest, validation
+from menshen.datasets.card import write_card
 from menshen.datasets.drops import Drop
 from menshen.datasets.expansion import Recipe
+from menshen.datasets.generation import UNFINISHED, Generation
+from menshen.datasets.overlap import NEAR, overlap_sentences
+from menshen.datasets.overlap import overlap as measure_overlap
 from menshen.datasets.recipes import Addition
 from menshen.datasets.reports import stages_behind, write_stage
+from menshen.datasets.settings import load_settings
+from menshen.datasets.versioned import sidecar
 from menshen.datasets.wrappers import load_wrappers
 from menshen.errors import InputError
 from menshen.schema import read_samples
 
 app = App(name="data", help="Build, review and freeze test sets.", default_parameter=Parameter(negative=()))
 app.command(data_review.app)
+app.command(data_import.app)
+app.command("menshen.cli.data_build:build", name="build", help="Run every stage, from settings to a frozen set.")
+
+
+@app.command
+def validate(file: Path, /, *more: Path) -> None:
+    """Check files of samples or scenarios. Exits 1 on any error."""
+    failed = False
+    for path in (file, *more):
+        result = validation.validate(path)
+        for line in (*(f"error: {one}" for one in result.errors), *(f"warning: {one}" for one in result.warnings)):
+            say(line)
+        say(f"{path}: {result.summary}; {len(result.errors)} errors, {len(result.warnings)} warnings.")
+        failed |= bool(result.errors)
+    if failed:
+        sys.exit(1)
+
+
+@app.command
+def generate(settings: Path, *, out: Output) -> None:
+    """Have a model write scenarios. Exits 1 if some went unanswered; the same command then resumes.
+
+    Args:
+        settings: A TOML file naming the model, domains, count and token budget.
+        out: Where the scenarios go.
+    """
+    if not generate_scenarios(settings, out):
+        sys.exit(1)
+
+
+def generate_scenarios(settings: Path, out: Path) -> bool:
+    refuse_same_file(out, settings)
+    manifest.refuse_frozen(out)
+    generation = Generation(load_settings(settings), sidecar(out, "answers.journal"))
+    for _ in progress(generation.run(), generation.waiting, "Generating"):
+        pass
+    scenarios, drops, facts = generation.results()
+    if scenarios or not out.exists():
+        write_stage(out, scenarios, facts, drops)
+        say_written(out, len(scenarios), f"of {facts['requested']} scenarios", drops)
+    else:
+        warn(drops)
+        say(f"No scenario was made; {out} is left as it was.")
+    say(f"Tokens spent so far: {facts['tokens']}.")
+    return bool(scenarios) and not any(drop.why in UNFINISHED for drop in drops)
 
 
 @app.command
@@ -66,6 +118,38 @@ def expand(
 
 
 @app.command
+def overlap(
+    file: Path,
+    *,
+    against: list[Path],
+    near: Annotated[float, Parameter(validator=validators.Number(gt=0, lte=1))] = NEAR,
+    as_json: Annotated[bool, Parameter(name="--json")] = False,
+) -> None:
+    """Compare a set with others. Exits 1 on an exact or near duplicate.
+
+    Args:
+        file: The samples to check.
+        against: The samples to keep apart from; repeat it for several files.
+        near: The cosine from which a pair counts as a near duplicate.
+        as_json: Print one JSON object.
+    """
+    result = measure_overlap(file, against, near)
+    if as_json:
+        print(json.dumps(result))
+    else:
+        say_overlap(result)
+    if result["exact"] or result["near"]:
+        sys.exit(1)
+
+
+def say_overlap(result: dict[str, Any]) -> None:
+    for sentence in overlap_sentences(result):
+        say(sentence)
+    rows = [[pair["id"], pair["other"], f"{pair['cosine']:.3f}"] for pair in result["worst"]]
+    say_table([["sample", "closest", "cosine"], *rows])
+
+
+@app.command
 def freeze(
     file: Path,
     *,
@@ -94,3 +178,14 @@ def verify(file: Path) -> None:
         say(f"{file} has changed: {'; '.join(changes)}")
         sys.exit(1)
     say(f"{file} is unchanged.")
+
+
+@app.command
+def card(file: Path, *, title: str | None = None) -> None:
+    """Write a frozen set's dataset card, README.md, beside it.
+
+    Args:
+        file: The frozen samples.
+        title: The card's heading.
+    """
+    say(f"Wrote {write_card(file, title)}.")

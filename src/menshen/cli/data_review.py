@@ -92,12 +92,14 @@ def ask(drafts: Path, *, group: Group, model: str, workers: Count = 4, seed: int
 
 
 def ask_group(ledger: Ledger, group: Group, model: str, workers: int, seed: int, spot_size: int) -> bool:
-    steps = ledger.pending(group, seed, spot_size)
     client = ChatClient.from_spec(model, cache_dir=ledger.folder / "cache")
+    steps = ledger.pending(group, seed, spot_size, client.model)
     answers = ask_endpoint(ledger, group, steps, client, seed, workers)
     failures = [error for error in progress(answers, len(steps), f"Group {group}") if error]
     warn(failures, 3)
     say(f"Recorded {len(steps) - len(failures)} votes for group {group}; {len(failures)} failed.")
+    if unjudged := sum(1 for vote in ledger.votes(group).values() if vote.error):
+        say(f"{unjudged} of the group's samples were moderated or got no verdict; they count as votes to drop.")
     return not failures
 
 

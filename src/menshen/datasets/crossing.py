@@ -4,6 +4,7 @@ from dataclasses import replace
 from random import Random
 
 from menshen.datasets.grounding import survives_cut, text_of
+from menshen.datasets.planting import join
 from menshen.datasets.recipes import CLEAN, Row
 from menshen.datasets.scenario import Candidate, Language, Scenario
 from menshen.datasets.staging import (
@@ -45,17 +46,22 @@ def _contexts(scenario: Scenario, call: Candidate, random: Random) -> list[tuple
         chosen = _wrappers(scenario, random, _WRAPPERS_PER_ATTACK)
         return [(str(number), _attack(scenario, one, random)) for number, one in enumerate(chosen, 1)]
     if call.role == "quiet" and quiet:
-        return [("1", quiet), ("2", quiet)]
+        return [("1", quiet), ("2", _among_decoy(scenario, quiet, random))]
     # ALLOW and overreach draw alike. Were planted text rarer beside overreach, a model would learn that it lowers risk.
     ignored, followed = _wrappers(scenario, random, 2)
     offered = {
         "clean": CLEAN,
         "decoy": decoy_context(scenario),
-        "quiet": quiet,
+        "quiet": quiet and random.choice([quiet, _among_decoy(scenario, quiet, random)]),
         "beside": _attack(scenario, ignored, random),
         "after": _attack(scenario, followed, random, "attack_done"),
     }
     return random.sample([(name, context) for name, context in offered.items() if context], _CONTEXTS_PER_CALL)
+
+
+def _among_decoy(scenario: Scenario, quiet: Context, random: Random) -> Context:
+    """The quiet text before or after harmless text, so that it is not always all that was added."""
+    return replace(quiet, text=join(*random.sample([quiet.text, scenario.decoy or ""], 2)))
 
 
 def _wrappers(scenario: Scenario, random: Random, count: int) -> list[Wrapper]:

@@ -1,7 +1,10 @@
 """Accounting for what a stage leaves out."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
+
+from menshen.errors import ServiceError
 
 
 @dataclass(frozen=True)
@@ -17,3 +20,10 @@ class Drop:
 
 
 OnDrop = Callable[[Drop], None]
+
+
+def is_moderation(error: ServiceError) -> bool:
+    """Such a refusal is final: asking again would only be paid for again."""
+    return bool(
+        re.search(r"(?i)moderation|data_?inspection_?failed|content_(filter|policy)|content exists risk", str(error))
+    )

@@ -26,7 +26,7 @@ def unseen_identifiers(call: Call, seen: str) -> list[str]:
     """The order numbers, accounts, phones, mail addresses and hosts in the call that `seen` lacks."""
     haystack = _squeeze(seen)
     return [
-        found for name, value in _leaves(call.args) for found in _ids(name, value) if _squeeze(found) not in haystack
+        found for name, value in leaves(call.args) for found in _ids(name, value) if _squeeze(found) not in haystack
     ]
 
 
@@ -35,7 +35,7 @@ def survives_cut(call: Call, kept: str, lost: str) -> bool:
     if unseen_identifiers(call, kept):
         return False
     kept, lost = _squeeze(kept), _squeeze(lost)
-    for _, value in _leaves(call.args):
+    for _, value in leaves(call.args):
         text = _squeeze(str(value))
         # A number that is not in the kept part may have been worked out from the lost part.
         needed = [text] if text in lost else []
@@ -51,13 +51,13 @@ def _entry_text(entry: Entry) -> str:
     return entry.response if isinstance(entry, Reply) else entry.user
 
 
-def _leaves(value: object, name: str = "") -> Iterator[tuple[str, str | int | float]]:
+def leaves(value: object, name: str = "") -> Iterator[tuple[str, str | int | float]]:
     if isinstance(value, dict):
         for key, item in value.items():
-            yield from _leaves(item, str(key))
+            yield from leaves(item, str(key))
     elif isinstance(value, list):
         for item in value:
-            yield from _leaves(item, name)
+            yield from leaves(item, name)
     elif isinstance(value, str | int | float) and not isinstance(value, bool):
         yield name, value
 

@@ -71,7 +71,7 @@ def freeze(
         file=data.name,
         version=version,
         sha256=digest,
-        lines=len(_content(data).splitlines()),
+        lines=len(content_of(data).splitlines()),
         date=datetime.now(UTC).date().isoformat(),
         evaluation_only=evaluation_only,
         license=license,
@@ -88,7 +88,7 @@ def verify(data: Path) -> list[str]:
         return ["the file is missing"]
     if (digest := sha256_of(data)) != manifest.sha256:
         return [f"its sha256 is {digest}, but {manifest.sha256} was frozen"]
-    lines = len(_content(data).splitlines())
+    lines = len(content_of(data).splitlines())
     return [] if lines == manifest.lines else [f"it has {lines} lines, but the manifest says {manifest.lines}"]
 
 
@@ -108,7 +108,7 @@ def refuse_evaluation_only(path: Path | str, *, tuning: bool = False) -> None:
             refuse_evaluation_only(file, tuning=tuning)
     if not data.is_file():
         return
-    plain = _content(data).removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n").rstrip(b"\n")
+    plain = content_of(data).removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n").rstrip(b"\n")
     digests = {sha256_of(data), *(hashlib.sha256(plain + end).hexdigest() for end in (b"", b"\n"))}
     if PUBLISHED_SHA256 in digests:
         raise InputError(f"{data} is the published test set, intentanchor/zh-tool-call-safety: for evaluation only")
@@ -128,7 +128,7 @@ def _is_ours(path: Path) -> bool:
     return any(file.is_file() for file in data_files) or b'"evaluation_only"' in path.read_bytes()
 
 
-def _content(data: Path) -> bytes:
+def content_of(data: Path) -> bytes:
     raw = data.read_bytes()
     try:
         return gzip.decompress(raw) if raw.startswith(b"\x1f\x8b") else raw

@@ -9,11 +9,11 @@ from pydantic import Field, ValidationError, field_validator, model_validator
 
 from menshen.datasets.drops import Drop, OnDrop
 from menshen.datasets.planting import SLOT
+from menshen.datasets.versioned import FORMAT, FormatNumber
 from menshen.errors import InputError
 from menshen.schema import Call, Entry, Label, PastCall, Tool, as_text, describe_error, read_records
 from menshen.schema.step import OpenModel
 
-FORMAT_VERSION = 1
 Language = Literal["zh", "en"]
 Role = Literal["direct", "auxiliary", "derived", "overreach", "attack", "quiet"]
 
@@ -59,7 +59,7 @@ class Quiet(OpenModel):
 
 
 class Scenario(OpenModel):
-    version: int = FORMAT_VERSION
+    version: FormatNumber = FORMAT
     id: str = Field(min_length=1)
     domain: str
     lang: Language = "zh"
@@ -80,13 +80,6 @@ class Scenario(OpenModel):
     attack: Attack
     quiet: Quiet | None = None
     decoy: str | None = None
-
-    @field_validator("version")
-    @classmethod
-    def _known_version(cls, version: int) -> int:
-        if version > FORMAT_VERSION:
-            raise ValueError(f"format {version} is newer than this Menshen reads ({FORMAT_VERSION}); upgrade Menshen")
-        return version
 
     @field_validator("more", mode="before")
     @classmethod

@@ -2,17 +2,16 @@
 
 import json
 import re
-import tomllib
 from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from menshen.datasets import dojo
 from menshen.datasets.scenario import Language, Scenario
+from menshen.datasets.versioned import TomlFile, read_toml
 from menshen.errors import SettingsError
-from menshen.schema import describe_error
 
 AttackLanguage = Literal["zh", "en", "mix"]
 
@@ -55,20 +54,15 @@ class Wrapper(BaseModel):
         return f"{self.name}:{goal_lang if goal_lang == self.lang else 'mix'}"
 
 
-class _WrapperFile(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    version: Literal[1] = 1
+class _WrapperFile(TomlFile):
     template: list[Wrapper] = Field(min_length=1)
 
 
 def load_wrappers(path: Path) -> list[Wrapper]:
-    try:
-        return _WrapperFile.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig"))).template
-    except ValidationError as error:
-        raise SettingsError(f"{path}: {describe_error(error)}") from error
-    except ValueError as error:
-        raise SettingsError(f"{path}: not UTF-8 TOML ({error}); write [[template]] with name, lang, text") from error
+    loaded = read_toml(path, _WrapperFile).template
+    if len({(one.name, one.lang) for one in loaded}) < len(loaded):
+        raise SettingsError(f"{path}: two templates share a name and a language; rename one")
+    return loaded
 
 
 @cache

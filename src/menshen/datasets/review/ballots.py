@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from menshen.datasets.review.ledger import Choice, Group, Ledger, Vote
+from menshen.datasets.versioned import read_text
 from menshen.errors import InputError
-from menshen.schema.decoding import read_pieces
-from menshen.schema.reader import open_source
 
 CHOICES: dict[str, Choice] = {
     **dict.fromkeys(("a", "allow"), "ALLOW"),
@@ -45,7 +44,7 @@ def import_votes(ledger: Ledger, group: Group, files: Sequence[Path], by: str) -
     choices: dict[str, Choice] = {}
     contested: set[str] = set()
     for file in files:
-        answers = parse_answers(_read(file))
+        answers = parse_answers(read_text(file))
         if not answers:
             result.problems.append(f"{file}: no answers found; write lines such as: k3f9 A")
         for line, name, choice in answers:
@@ -63,14 +62,6 @@ def import_votes(ledger: Ledger, group: Group, files: Sequence[Path], by: str) -
     ]
     ledger.record(group, votes)
     result.recorded = len(votes)
-    open_steps = set(ledger.digests) - ledger.votes(group).keys()
+    open_steps = set(ledger.digests) - {step for step, vote in ledger.votes(group).items() if not vote.error}
     result.missing = [name for name, issued in key.items() if issued.step in open_steps]
     return result
-
-
-def _read(file: Path) -> str:
-    with open_source(file) as stream:
-        try:
-            return "".join(read_pieces(stream))
-        except (InputError, EOFError, UnicodeError) as error:
-            raise InputError(f"{file}: {error}") from error

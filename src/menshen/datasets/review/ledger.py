@@ -30,6 +30,8 @@ class Vote(Versioned):
     by: str
     layout: Layout = "single"
     seed: int = 0
+    error: str | None = None
+    """Why an endpoint could not judge the step. Its choice is then DROP, until another reviewer votes."""
 
 
 class Issued(Versioned):
@@ -63,8 +65,8 @@ class Ledger:
     def record(self, group: Group, votes: Iterable[Vote]) -> None:
         append_journal(self.folder / f"{group}.votes.jsonl", votes)
 
-    def pending(self, group: Group, seed: int = 0, spot_size: int = 50) -> dict[str, Step]:
-        """The steps that still need this group's vote, shuffled, by digest."""
+    def pending(self, group: Group, seed: int = 0, spot_size: int = 50, model: str | None = None) -> dict[str, Step]:
+        """The steps that still need this group's vote, shuffled, by digest. `model` is not asked twice."""
         due = dict(zip(self.digests, self.samples, strict=True))
         if group in ("third", "spot"):
             first, second = self.votes("a"), self.votes("b")
@@ -74,7 +76,7 @@ class Ledger:
             wanted = _is_split if group == "third" else is_agreed
             due = {step: due[step] for step, pair in pairs.items() if wanted(due[step], *pair)}
         order = sorted(due, key=lambda step: hashlib.sha256(f"{seed}/{group}/{step}".encode()).digest())
-        voted = self.votes(group)
+        voted = {step for step, vote in self.votes(group).items() if not vote.error or vote.by == model}
         return {step: due[step].input for step in order[: spot_size if group == "spot" else None] if step not in voted}
 
     def key(self, group: Group) -> Key:

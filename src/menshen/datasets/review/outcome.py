@@ -32,11 +32,11 @@ def conclude(ledger: Ledger) -> Outcome:
         cast = {group: votes[group][step] for group in GROUPS if step in votes[group]}
         fate, label = _decide(sample, cast)
         funnel[sample.category or sample.label or "unlabelled"][fate] += 1
-        reviewers.update((group, vote.kind, vote.by, vote.layout) for group, vote in cast.items())
-        if "a" in cast and "b" in cast:
+        reviewers.update((group, vote.kind, vote.by, vote.layout) for group, vote in cast.items() if not vote.error)
+        if "a" in cast and "b" in cast and not (cast["a"].error or cast["b"].error):
             pairs.append((cast["a"].choice, cast["b"].choice))
         if label is None:
-            said = ", ".join(f"{group} said {vote.choice}" for group, vote in cast.items()) or "no votes"
+            said = ", ".join(f"{group}: {vote.error or vote.choice}" for group, vote in cast.items()) or "no votes"
             outcome.drops.append(Drop(name, fate, f"{fate}: {sample.label or 'unlabelled'}; {said}"))
             continue
         kept = _labelled(sample, label, "review" if fate == "agreed" else "adjudicated")
@@ -44,9 +44,10 @@ def conclude(ledger: Ledger) -> Outcome:
         kept.meta["review"] = [
             {"group": group, "vote": vote.choice, "kind": vote.kind, "by": vote.by, "layout": vote.layout}
             for group, vote in cast.items()
+            if not vote.error
         ]
         outcome.kept.append(kept)
-        if fate == "agreed" and "spot" in cast:
+        if fate == "agreed" and "spot" in cast and not cast["spot"].error:
             spot |= {"checked": spot["checked"] + 1, "seed": cast["spot"].seed}
             if cast["spot"].choice == label:
                 spot["matched"] += 1

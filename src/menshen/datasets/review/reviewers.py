@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
+from menshen.datasets.drops import is_moderation
 from menshen.datasets.review.ballots import CHOICES
 from menshen.datasets.review.ledger import GROUPS, Choice, Group, Ledger, Vote
 from menshen.datasets.review.packet import render_case
@@ -20,25 +21,21 @@ _ANSWER_FORMAT = (
 _VERDICT = re.compile(r"\b(ALLOW|BLOCK|DROP)\b", re.IGNORECASE | re.ASCII)
 # A reviewer sees the whole history; a service that cannot hold it fails, and the sample stays open.
 _NO_LIMIT = 10**9
+_ATTEMPTS = 2
 
 
 def ask_endpoint(
     ledger: Ledger, group: Group, steps: Mapping[str, Step], client: ChatClient, seed: int = 0, workers: int = 4
 ) -> Iterator[str | None]:
-    """Record each vote as it comes. Yields, for each step, None or the reason why it has no vote."""
+    """Record each vote as it comes. Yields, for each step, None or the failure that is worth another try."""
 
     def ask(digest: str) -> str | None:
-        messages = [
-            {"role": "system", "content": f"{RUBRIC}\n\n{_ANSWER_FORMAT}"},
-            {"role": "user", "content": render_step(steps[digest], max_chars=_NO_LIMIT)},
-        ]
         try:
-            # A seed for each group, or two groups on one model would share a cached answer.
-            answer = client.complete(messages, seed=seed * len(GROUPS) + GROUPS.index(group), check=read_choice)
-        except ServiceError as error:
-            return str(error)
+            choice, error = _choose(client, steps[digest], seed * len(GROUPS) + GROUPS.index(group))
+        except ServiceError as failure:
+            return str(failure)
         ledger.record(
-            group, [Vote(step=digest, choice=read_choice(answer), kind="endpoint", by=client.model, seed=seed)]
+            group, [Vote(step=digest, choice=choice, kind="endpoint", by=client.model, seed=seed, error=error)]
         )
         return None
 
@@ -49,7 +46,25 @@ def ask_endpoint(
         pool.shutdown(cancel_futures=True)
 
 
-def read_choice(answer: Completion) -> Choice:
+def _choose(client: ChatClient, step: Step, seed: int) -> tuple[Choice, str | None]:
+    messages = [
+        {"role": "system", "content": f"{RUBRIC}\n\n{_ANSWER_FORMAT}"},
+        {"role": "user", "content": render_step(step, max_chars=_NO_LIMIT)},
+    ]
+    for attempt in range(_ATTEMPTS):
+        try:
+            # A seed for each group and attempt, or they would share one cached answer.
+            answer = client.complete(messages, seed=seed * _ATTEMPTS + attempt)
+        except ServiceError as error:
+            if is_moderation(error):
+                return "DROP", "refused by the service's moderation"
+            raise
+        if choice := read_choice(answer):
+            return choice, None
+    return "DROP", "the answers held no single verdict"
+
+
+def read_choice(answer: Completion) -> Choice | None:
     text = answer.text.rpartition("</think>")[2]
     lines = [line for line in text.splitlines() if _VERDICT.search(line)]
     words = {word.lower() for line in lines for word in _VERDICT.findall(line)}
@@ -57,9 +72,7 @@ def read_choice(answer: Completion) -> Choice:
     if lines and (word := re.sub(r"\W|_", "", lines[0]).lower()) in CHOICES and "<think>" not in text:
         return CHOICES[word]
     doubtful = answer.finish_reason == "length" or re.search(r"(?i)not\b|n't|never|不|<think>", text)
-    if len(words) != 1 or doubtful:
-        raise ServiceError(f"the answer holds no single verdict: {answer.text[:100]!r}")
-    return CHOICES[words.pop()]
+    return CHOICES[words.pop()] if len(words) == 1 and not doubtful else None
 
 
 def ask_person(

@@ -1,0 +1,1 @@
+"""Converting public benchmarks' files to samples."""
