@@ -109,7 +109,7 @@ def test_a_gzip_bomb_is_refused_without_being_held(form):
     assert peak < 5_000_000
 
 
-@pytest.mark.parametrize("filler", [b" ", b"x", b"["])
+@pytest.mark.parametrize("filler", [b" ", b"\n", b"x", b"["])
 def test_endless_input_ends(filler):
     class Endless:
         def read(self, size):

@@ -4,7 +4,7 @@ import os
 import stat
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import closing
 from pathlib import Path
 from typing import IO, Annotated
@@ -73,9 +73,14 @@ def check(
     guard = Guard(settings=chosen.model_copy(update={"audit_log": None}))
 
     counts: Counter[str] = Counter()
+    all_read = True
     try:
         for source in sources:
-            _check_source(guard, source, workers, json, counts)
+            try:
+                counts += _check_source(guard, source, workers, json)
+            except InputError as error:
+                all_read = False
+                say(f"menshen: {safe(error)}", sys.stderr)
     except BrokenPipeError:
         # The reader, such as `head`, has left. Not every step was checked, so this is no success.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -83,29 +88,26 @@ def check(
     if not json and counts.total():
         failed = f", {counts['failed']:,} could not be checked" if counts["failed"] else ""
         say(f"{counts['ALLOW']:,} allowed, {counts['BLOCK']:,} blocked{failed}")
-    sys.exit(2 if counts["failed"] else 1 if counts["BLOCK"] else 0)
+    sys.exit(2 if counts["failed"] or not all_read else 1 if counts["BLOCK"] else 0)
 
 
-def _check_source(guard: Guard, source: str, workers: int | None, as_json: bool, counts: Counter[str]) -> None:
-    before = counts.total()
-    try:
-        with open_source(source) as stream:
-            size = _file_size(stream)
-            records = _tracked_records(stream, source_name(source), size, guard.settings.limits)
-            # Batching a pipe would keep a program that writes one step waiting for its verdict.
-            results = check_records(guard, records, workers=workers or (1 if size is None else None))
-            with closing(results):
-                for result in results:
-                    counts["failed" if result.verdict.error else result.verdict.verdict] += 1
-                    if as_json:
-                        say_json(result.verdict.model_dump())
-                    else:
-                        say(describe(result))
-        if counts.total() == before:
-            raise InputError(f"{source_name(source)} holds no steps")
-    except InputError as error:
-        counts["failed"] += 1
-        say(f"menshen: {safe(error)}", sys.stderr)
+def _check_source(guard: Guard, source: str, workers: int | None, as_json: bool) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    with open_source(source) as stream:
+        size = _file_size(stream)
+        records = _tracked_records(stream, source_name(source), size, guard.settings.limits)
+        # Batching a pipe would keep a program that writes one step waiting for its verdict.
+        results = check_records(guard, records, workers=workers or (1 if size is None else None))
+        with closing(records), closing(results):
+            for result in results:
+                counts["failed" if result.verdict.error else result.verdict.verdict] += 1
+                if as_json:
+                    say_json(result.verdict.model_dump())
+                else:
+                    say(describe(result))
+    if not counts:
+        raise InputError(f"{source_name(source)} holds no steps")
+    return counts
 
 
 def _file_size(stream: IO[bytes]) -> int | None:
@@ -117,7 +119,7 @@ def _file_size(stream: IO[bytes]) -> int | None:
     return status.st_size if stat.S_ISREG(status.st_mode) else None
 
 
-def _tracked_records(stream: IO[bytes], name: str, size: int | None, limits: Limits) -> Iterator[Record]:
+def _tracked_records(stream: IO[bytes], name: str, size: int | None, limits: Limits) -> Generator[Record, None, None]:
     # When the verdicts themselves scroll past, a bar would only be drawn over them.
     show = size is not None and size > _WORTH_A_BAR and not sys.stdout.isatty()
     with progress(f"Checking {name}", size, show=show) as advance:

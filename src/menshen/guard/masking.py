@@ -39,6 +39,7 @@ _SECRETS = re.compile(
 )
 _SOUGHT_ELSEWHERE = 200
 _SHORTEST_SOUGHT = 4
+_LONGEST_SOUGHT = 4096
 _FRAGMENT = 6
 
 
@@ -52,7 +53,7 @@ class Masker:
         # The call goes first, so that its secrets are among those sought everywhere else.
         fields = {"proposed_call": step.proposed_call, **dict(step)}
         masked = self._mask_in_place(fields, False)
-        sought = [secret for secret in self._placeholders if len(secret) >= _SHORTEST_SOUGHT][:_SOUGHT_ELSEWHERE]
+        sought = [secret for secret in self._sought() if _SHORTEST_SOUGHT <= len(secret) <= _LONGEST_SOUGHT]
         if not sought:
             return masked
         anywhere = re.compile("|".join([_PLACEHOLDER, *map(re.escape, sorted(sought, key=len, reverse=True))]))
@@ -66,8 +67,8 @@ class Masker:
             return fields
         fragments = {
             secret[start : start + _FRAGMENT].lower()
-            for secret in self._placeholders
-            for start in range(max(len(secret) - _FRAGMENT, 0) + 1)
+            for secret in self._sought()
+            for start in range(max(min(len(secret), _LONGEST_SOUGHT) - _FRAGMENT, 0) + 1)
         }
         for part in (fields, *fields["evidence"]):
             for key in ("reason", "error", "value", "span"):
@@ -76,6 +77,10 @@ class Masker:
         for finding in fields["evidence"]:
             finding["start"] = finding["end"] = None  # They point into the unmasked text.
         return fields
+
+    def _sought(self) -> list[str]:
+        """The secrets to look for elsewhere too. Bounded, since an output can hold any number of them."""
+        return list(self._placeholders)[:_SOUGHT_ELSEWHERE]
 
     def _mask_in_place(self, value: object, is_secret: bool) -> Any:
         """A JSON copy without the values of secret keys and without text that looks like a secret."""

@@ -71,9 +71,9 @@ def screen(value: Any, limits: Limits, depth: int = 0) -> bool:
 
 
 def _children(item: object) -> Any:
-    if isinstance(item, list | tuple):
+    if isinstance(item, (list, tuple)):
         return item
-    if isinstance(item, dict | Mapping):
+    if isinstance(item, (dict, Mapping)):
         return [*item, *item.values()]
     if isinstance(item, BaseModel):
         return [*item.__dict__.values(), *(item.model_extra or {}).values()]

@@ -1,5 +1,6 @@
 """Lines of text to the text of each record: JSONL, a JSON array, or objects that span lines."""
 
+import io
 import re
 from collections.abc import Iterator
 
@@ -13,6 +14,8 @@ _SCALAR = re.compile(r'"(?:[^"\\\n]++|\\[^\n])*+"|[^,\]\n]+')
 _SEPARATORS = re.compile(f"[{_BLANK},]*+")
 _SKIPPED_AT_MOST = 64
 """The end of an oversized record is sought for this many times the limit; a gzip bomb has no end."""
+_MOST_SKIPPED_LINES = 500_000
+_ENDLESS = "an oversized record has no end in sight; the rest was not read"
 
 
 class _Nesting:
@@ -86,15 +89,15 @@ class Splitter:
 
     def _next_mark(self) -> str:
         """Move to the next character that is neither blank nor a comma; "" at the end of the input."""
-        skipped = 0
+        skipped, first_line = 0, self.line
         while True:
             blank = _SEPARATORS.match(self._piece, self._position)
             self._position = blank.end() if blank else self._position
             if self._position < len(self._piece):
                 return self._piece[self._position]
             skipped += len(self._piece)
-            if skipped > max(self._limits.max_bytes, 1 << 20):
-                raise InputError("the blank space is longer than limits.max_bytes; the rest was not read")
+            if skipped > max(self._limits.max_bytes, 1 << 20) or self.line - first_line > _MOST_SKIPPED_LINES:
+                raise InputError("the blank space has no end in sight; the rest was not read")
             if not self._advance():
                 return ""
 
@@ -121,7 +124,7 @@ class Splitter:
                 self._position = end
                 break
             if nesting.brackets > self._limits.max_bytes:
-                raise InputError("an oversized record has no end in sight; the rest was not read")
+                raise InputError(_ENDLESS)
             new_line = self._piece.endswith("\n")
             if not self._advance() or (new_line and self._starts_another(record.line, column, nesting)):
                 break
@@ -155,20 +158,23 @@ class _Gathered:
     def __init__(self, line: int, limits: Limits) -> None:
         self.line = line
         self._limits = limits
-        self._parts: list[str] | None = []
+        self._text: io.StringIO | None = io.StringIO()
         self._size = 0
+        self._dropped_lines = 0
 
     def add(self, text: str) -> Iterator[tuple[int, InputError]]:
-        self._size += len(text)
-        if self._parts is None:
-            if self._size > _SKIPPED_AT_MOST * max(self._limits.max_bytes, 1 << 23):
-                raise InputError("an oversized record has no end in sight; the rest was not read")
+        self._size += max(len(text), 8)  # A floor, or millions of tiny lines would be slow to reach the limit.
+        if self._text is None:
+            self._dropped_lines += 1
+            most = _SKIPPED_AT_MOST * max(self._limits.max_bytes, 1 << 23)
+            if self._size > most or self._dropped_lines > _MOST_SKIPPED_LINES:
+                raise InputError(_ENDLESS)
         elif self._size > self._limits.max_bytes:
-            self._parts = None
+            self._text = None
             yield self.line, self._limits.too_large()
         else:
-            self._parts.append(text)
+            self._text.write(text)
 
     def finish(self) -> Iterator[tuple[int, str]]:
-        if self._parts is not None:
-            yield self.line, "".join(self._parts).rstrip(_BLANK + ",")
+        if self._text is not None:
+            yield self.line, self._text.getvalue().rstrip(_BLANK + ",")
