@@ -89,7 +89,7 @@ def load_settings(path: Path) -> Settings:
 
 def load_tools(path: Path) -> list[ToolSchema]:
     """Tool schemas as OpenAI, Anthropic or MCP write them: a list, one a line, or under "tools"."""
-    tools = []
+    tools: list[ToolSchema] = []
     for record in read_records(path):
         if record.data is None:
             raise SettingsError(f"{record.where}: {record.error}")
