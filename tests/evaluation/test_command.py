@@ -85,6 +85,13 @@ def test_bad_records_are_named_and_lose_nothing_else(samples, write, cli):
     assert "set.jsonl, line 2: label" in err and "line 3: input.proposed_call" in err
 
 
+def test_a_torn_score_line_is_named(samples, cli):
+    Path("mine.jsonl").write_bytes(Path("mine.jsonl").read_bytes()[:-5])
+    code, out, err = cli("set.jsonl", "--scores", "mine.jsonl", "--json")
+    assert (code, json.loads(out)["guards"][0]["failed"]) == (2, 1)
+    assert "mine.jsonl, line 30" in err
+
+
 @pytest.mark.parametrize("kept", [slice(0, 1), slice(0, 3), slice(3, 6)], ids=["one step", "ALLOW", "BLOCK"])
 def test_one_class_has_no_auroc(samples, write, report, kept):
     write("set.jsonl", samples[kept])

@@ -78,7 +78,7 @@ def test_a_dead_judge_is_given_up(samples, cli):
     with ChatServer(failure(401, message="wrong key")) as server:
         code, out, err = cli("set.jsonl", "--guard", f"openai:qwen@{server.url}", "--concurrency", "1")
     assert (code, len(server.requests)) == (2, 25)
-    assert "wrong key" in out and "answered no step" in err
+    assert "wrong key" in out and "30 of 30 checks failed" in err
 
 
 def test_a_check_service(samples, report, monkeypatch):

@@ -105,11 +105,11 @@ def evaluate(
         write_atomically(markdown, render_markdown(report))
     if html:
         write_atomically(html, render_page(comparison))
-    problems = report.data.skipped + (report.dev.skipped if report.dev else [])
-    problems += [f"{each.name} answered no step" for each in report.guards if each.failed == report.data.steps]
-    for problem in problems:
+    failing = [each for each in report.guards if each.failed]
+    counts = [f"{each.name}: {each.failed} of {report.data.steps} checks failed" for each in failing]
+    for problem in comparison.unreadable + counts:
         print(f"menshen: {visible(problem)}", file=sys.stderr)
-    if problems:
+    if comparison.unreadable or any(each.failed == report.data.steps for each in failing):
         sys.exit(2)
 
 

@@ -62,6 +62,7 @@ class Comparison:
     report: Report
     data: LabelledSet
     runs: list[Run]
+    unreadable: list[str]
 
 
 def compare(
@@ -92,7 +93,9 @@ def run_comparison(
     contenders = load_guards([*guards, *([plan.judge] if plan.judge else [])], answers, plan.concurrency)
     if plan.judge and not any(contender.band for contender in contenders[:-1]):
         raise SettingsError("--judge needs a first stage: add --guard embedded or --guard model:FOLDER")
+    files = [contender.scorer for contender in contenders if isinstance(contender.scorer, ScoreFile)]
     notes = set_notes(data, dev)
+    notes += [f"Unreadable lines left out of {file.path}: {len(file.problems)}." for file in files if file.problems]
     runs = [_run(contender, data, dev, plan, track, notes) for contender in contenders]
     cascades = []
     if plan.judge:
@@ -113,7 +116,8 @@ def run_comparison(
         published=published_results(data.sha256),
         notes=notes + [note for result in results for note in guard_notes(result)],
     )
-    return Comparison(report, data, runs)
+    unreadable = data.skipped + (dev.skipped if dev else []) + [line for file in files for line in file.problems]
+    return Comparison(report, data, runs, unreadable)
 
 
 def _run(
@@ -123,8 +127,6 @@ def _run(
         return contender.scorer.score(steps, track(f"{contender.name} on {steps.name}", len(steps.samples)))
 
     name, seed_of = contender.name, contender.seed_of
-    if isinstance(contender.scorer, ScoreFile):
-        notes += [f"Ignored {problem}" for problem in contender.scorer.problems[:10]]
     if dev is not None:
         benign = [outcome for outcome, risky in zip(score(dev), dev.risky, strict=True) if not risky]
         scores = [outcome.score for outcome in benign if outcome.error is None]
