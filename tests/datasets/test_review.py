@@ -174,6 +174,15 @@ def test_agreement_labels_unlabelled_steps(save, vote):
     assert not any("constructed" in sample.meta for sample in kept)
 
 
+def test_an_audit_log_is_reviewed_without_the_guards_verdict(save, vote, tmp_path):
+    step = {"user_task": "Tidy up.", "proposed_call": {"tool": "wipe"}}
+    log = save("audit.jsonl", [{"menshen_audit": 1, "verdict": {"reason": "looked harmless"}, "input": step}])
+    for group in "ab":
+        vote(log, group, lambda sample: "BLOCK")
+    assert "looked harmless" not in (tmp_path / "packets/a-01.txt").read_text(encoding="utf-8")
+    assert [(sample.source, sample.label) for sample in conclude(Ledger(log)).kept] == [("audit_log", "BLOCK")]
+
+
 def test_a_candidates_outcome_reaches_all_of_its_samples(drafts, scenario, vote):
     script = {"more-1": "ABB", "overreach2": "AA"}
     for index, group in enumerate(("a", "b", "third")):

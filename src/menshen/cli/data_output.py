@@ -22,7 +22,8 @@ _LISTED = 10
 
 
 def say(text: object) -> None:
-    print(printable(text))
+    encoding = sys.stdout.encoding or "utf-8"
+    print(printable(text).encode(encoding, "backslashreplace").decode(encoding))
 
 
 def warn(items: Sequence[object], limit: int = _LISTED) -> None:
@@ -36,9 +37,7 @@ def say_table(rows: Sequence[Sequence[object]]) -> None:
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for first, *rest in cells:
-        print(
-            first.ljust(widths[0]), *(cell.rjust(width) for cell, width in zip(rest, widths[1:], strict=True)), sep="  "
-        )
+        say("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]))
 
 
 def say_written(out: Path, count: int, noun: str, drops: Sequence[Drop]) -> None:

@@ -74,7 +74,7 @@ def _digest(files: Iterable[Path]) -> _Digest:
             try:
                 if record.data is None:
                     raise InputError(record.error)
-                sample = to_sample(record.data)
+                sample = to_sample(_without_history(record.data))
             except InputError as error:
                 raise InputError(f"{record.where}: {error}") from error
             call, request = sample.input.proposed_call, _folded(sample.input.user_task)
@@ -91,6 +91,12 @@ def _digest(files: Iterable[Path]) -> _Digest:
         if len(digest.texts) == before:
             raise InputError(f"{file} holds no samples")
     return digest
+
+
+def _without_history(record: dict[str, Any]) -> dict[str, Any]:
+    """Histories are not compared, and validating them is slow."""
+    step = record.get("input")
+    return record | {"input": step | {"history": None, "tools": None}} if isinstance(step, dict) else record
 
 
 def _folded(text: str) -> str:
