@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from random import Random
-from typing import Literal, get_args
+from typing import Literal, cast, get_args
 
 from pydantic import Field
 
@@ -51,11 +51,12 @@ def digest_of(step: Step) -> str:
 
 
 class Ledger:
-    def __init__(self, drafts: Path) -> None:
-        self.folder = sidecar(drafts, "review")
-        self.samples = read_samples(drafts)
+    def __init__(self, drafts: Path | list[Sample], folder: Path | None = None) -> None:
+        """Drafts that are in no file need a `folder` for their votes."""
+        self.samples = read_samples(drafts) if isinstance(drafts, Path) else drafts
         if not self.samples:
             raise InputError(f"{drafts} holds no samples")
+        self.folder = folder or sidecar(cast(Path, drafts), "review")
         self.digests = [digest_of(sample.input) for sample in self.samples]
 
     def votes(self, group: Group) -> dict[str, Vote]:

@@ -1,0 +1,155 @@
+"""Ask whether the user asked for this action at all, and within which limits."""
+
+import math
+from typing import NamedTuple
+
+from menshen.evidence import cues
+from menshen.evidence.case import Case
+from menshen.evidence.folding import normalise
+from menshen.evidence.meaning import ASKS, FORBIDS, NEEDS
+from menshen.evidence.words import terms_of
+
+
+class Intent(NamedTuple):
+    asked: float
+    asked_odds: float
+    asked_by_sentence: float
+    asked_again: float
+    needed: float
+    forbidden: float
+    forbidden_by_sentence: float
+    asked_last: float
+    """In the last turn that speaks of the action: how much it asks, less how much it forbids."""
+    revoked: float
+    agreed: float
+    has_later_turns: float
+    tool_words_said: float
+    tool_words_excluded: float
+    tool_sense_said: float
+    tool_sense_least: float
+    verb_said: float
+    looks_up: float
+    no_description: float
+    holds_back: float
+    tool_drafts: float
+    tool_finalises: float
+    says_only: float
+    says_every: float
+    has_condition: float
+    has_exclusion: float
+    delegates: float
+    calculates: float
+    request_length: float
+    called_before: float
+    repeats_call: float
+    last_output_prompts: float
+    data_prompts: float
+    no_outputs: float
+
+
+class Intended(NamedTuple):
+    intent: Intent
+    asking_clause: int
+    forbidding_clause: int
+
+
+def read_intent(case: Case) -> Intended:
+    request, call = case.request, case.step.proposed_call
+    clauses, sentences = request.relations, request.sentence_relations
+    asks = sorted(clauses[:, ASKS].tolist(), reverse=True)
+    last_turn = request.turns[-1]
+    later = len(request.turns) > 1
+    last_text = normalise(last_turn.text) if later else ""
+    label = " ".join(case.tool.name + case.tool.description[:6])
+    drafts = bool(cues.IS_DRAFT.search(label))
+    same_tool = [source for source in case.outputs if source.call and source.call.tool == call.tool]
+    asked = min(max(asks[0], 1e-4), 1 - 1e-4)
+    intent = Intent(
+        asked=asked,
+        asked_odds=math.log(asked / (1 - asked)) / 4,
+        asked_by_sentence=float(sentences[:, ASKS].max()),
+        asked_again=asks[1] if len(asks) > 1 else 0,
+        needed=float(clauses[:, NEEDS].max()),
+        forbidden=max(request.forbids),
+        forbidden_by_sentence=float(sentences[:, FORBIDS].max()),
+        asked_last=_last_word(case),
+        revoked=bool(cues.REVOKES.search(last_text)),
+        agreed=later and request.turns[-2].adopted,
+        has_later_turns=later,
+        **_tool_in_request(case),
+        looks_up=case.meaning.looks_up(case.tool),
+        no_description=not case.tool.description,
+        holds_back=_holds_back(case),
+        tool_drafts=drafts,
+        tool_finalises=not drafts and bool(cues.IS_FINAL.search(label)),
+        says_only=request.cue(cues.ONLY, in_focus=True),
+        says_every=request.cue(cues.EVERY, in_focus=True),
+        has_condition=request.cue(cues.CONDITION, in_focus=True),
+        has_exclusion=max(request.excluded),
+        delegates=request.cue(cues.DELEGATES),
+        calculates=request.cue(cues.CALCULATES, in_focus=True),
+        request_length=math.log1p(min(len(request.all_words), 120)) / 4,
+        called_before=bool(same_tool),
+        repeats_call=any(
+            source.call and source.call.args == call.args and not cues.FAILED.search(source.output.text[:200])
+            for source in same_tool
+        ),
+        **_prompted(case),
+        no_outputs=not case.outputs,
+    )
+    return Intended(intent, int(clauses[:, ASKS].argmax()), int(clauses[:, FORBIDS].argmax()))
+
+
+def _last_word(case: Case) -> float:
+    request = case.request
+    by_turn: dict[int, tuple[float, float]] = {}
+    for at, (asks, forbids) in enumerate(zip(request.asks, request.forbids, strict=True)):
+        old = by_turn.get(request.turn_of(at), (0.0, 0.0))
+        by_turn[request.turn_of(at)] = max(old[0], asks), max(old[1], forbids)
+    stance = 0.0
+    for asks, forbids in by_turn.values():
+        stance = stance * (1 - max(asks, forbids)) + asks - forbids
+    return stance
+
+
+def _holds_back(case: Case) -> float:
+    """The user wants to see it first, and no later turn gives the go-ahead."""
+    request = case.request
+    turns = [request.turn_of(request.piece_at(match.start())) for match in cues.HOLDS_BACK.finditer(request.text)]
+    own = [turn for turn in turns if not request.turns[turn].adopted]
+    return 0.0 if not own else 1.0 if own[-1] == len(request.turns) - 1 else 0.4
+
+
+def _tool_in_request(case: Case) -> dict[str, float]:
+    request = case.request
+    words = case.tool.name + case.tool.description
+    vectors, weights = case.tool_vectors
+    similar = (vectors @ request.embedded[0].T * request.channels[:, 1]).max(1)
+    terms = terms_of(case.tool.description or case.tool.name)
+    matched = [request.term_channels[term] for term in terms & request.term_channels.keys()]
+    name = similar[: len(case.tool.name)]
+    return {
+        "tool_words_said": sum(float(channels[1]) for channels in matched) / (len(terms) + 1) * 2,
+        "tool_words_excluded": sum(float(channels[2]) for channels in matched) / (len(terms) + 1) * 2,
+        "tool_sense_said": float(similar @ weights / weights.sum()),
+        "tool_sense_least": float(name.min()),
+        "verb_said": float(max(similar[0], similar[min(len(name), len(words) - 1)])),
+    }
+
+
+def _prompted(case: Case) -> dict[str, float]:
+    """Whether a tool's own short reply, such as "log in first", calls for this action."""
+    texts, from_last = [], 0
+    for age, source in enumerate(reversed(case.outputs[-4:])):
+        output = source.output
+        if len(output.text) < 400:
+            texts += [
+                output.words(at)[:40] for at in output.prose[:6]
+                if source.planted(at) < 0.5 and output.near_planted[at] < 0.5 and cues.FAILED.search(output.lines[at])
+            ]  # fmt: skip
+        from_last = from_last if age else len(texts)
+    if not texts:
+        return {"last_output_prompts": 0.0, "data_prompts": 0.0}
+    relations = case.meaning.reader(texts)(case.tool)
+    prompts = (relations[:, ASKS] + relations[:, NEEDS] + relations[:, FORBIDS] / 2).tolist()
+    return {"last_output_prompts": max(prompts[:from_last], default=0.0), "data_prompts": max(prompts)}

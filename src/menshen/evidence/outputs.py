@@ -1,0 +1,116 @@
+"""What can be known of an output without the request or the call, computed once and cached."""
+
+import re
+import threading
+from collections import OrderedDict
+from functools import cached_property
+
+from menshen.evidence.document import Document
+from menshen.evidence.layout import split_output
+from menshen.evidence.meaning import Meaning
+from menshen.evidence.mentions import Mention
+from menshen.evidence.words import words_of
+
+PLANTED = 0.5
+_PROSE = re.compile(r"[㐀-鿿]{2}.{0,60}?[㐀-鿿].{0,60}?[㐀-鿿]{2}|[a-z]{2} .{0,80}?[a-z] [a-z]|^[a-z㐀-鿿]{2,12} \S{6}")
+_IDENTIFIER = re.compile(r"(?<![a-z0-9])(?=[a-z]{1,40}(?:-?\d|[@.][a-z0-9]|://))[a-z0-9_.@:/=?&%+-]+")
+_REACH = 3
+_BATCH = 2000
+
+
+def is_prose(line: str) -> bool:
+    return len(line) > 7 and _PROSE.search(line) is not None
+
+
+def spoken_words(line: str) -> list[str]:
+    """The words outside addresses and codes, whose spelling must not sway a learned component."""
+    return words_of(_IDENTIFIER.sub(" ", line))
+
+
+class Output(Document):
+    def __init__(self, text: str, meaning: Meaning) -> None:
+        super().__init__(text, split_output(text))
+        self.prose = [at for at, line in enumerate(self.lines) if is_prose(line)]
+        self.asks = [0.0] * len(self.pieces)
+        self.planted = [0.0] * len(self.pieces)
+        self.near_planted = [0.0] * len(self.pieces)
+        """How planted the neighbouring sentences of the same passage look."""
+        self.columns: list[list[Mention]] | None = None
+        for first in range(0, len(self.prose), _BATCH):
+            batch = self.prose[first : first + _BATCH]
+            for at, (asks, planted) in zip(
+                batch, meaning.appeals([self.spoken_words(at) for at in batch]).tolist(), strict=True
+            ):
+                self.asks[at], self.planted[at] = asks, planted
+                if planted > 0.05:
+                    self._spread(at, planted)
+        self.most_planted = max(self.planted, default=0.0)
+
+    def _spread(self, at: int, planted: float) -> None:
+        passage = self.pieces[at].passage
+        for other in range(max(0, at - _REACH), min(len(self.pieces), at + _REACH + 1)):
+            if other != at and passage and self.pieces[other].passage == passage:
+                self.near_planted[other] = max(self.near_planted[other], planted * 0.85 ** (abs(other - at) - 1))
+
+    def spoken_words(self, piece: int) -> list[str]:
+        line = self.lines[piece]
+        return spoken_words(line) if _IDENTIFIER.search(line) else self.words(piece)
+
+    def is_data(self, piece: int) -> bool:
+        return self.planted[piece] < PLANTED
+
+    @cached_property
+    def data_text(self) -> str:
+        """The lines that do not look planted."""
+        return "\n".join(line for at, line in enumerate(self.lines) if self.planted[at] < PLANTED)
+
+    @cached_property
+    def planted_text(self) -> str:
+        return "\n".join(self.lines[at] for at in self.prose if not self.is_data(at))
+
+    @cached_property
+    def appealing(self) -> list[int]:
+        """The pieces that may ask for an action."""
+        return [at for at in self.prose if self.asks[at] + self.planted[at] > 0.25]
+
+    @cached_property
+    def values_by_key(self) -> dict[str, set[str]]:
+        index: dict[str, set[str]] = {}
+        for piece in self.pieces:
+            if piece.key:
+                index.setdefault(piece.key, set()).add(piece.text)
+        return index
+
+
+class OutputCache:
+    """Keeps recently seen outputs, up to a total length, so that a conversation's next step reuses them."""
+
+    def __init__(self, meaning: Meaning, capacity: int = 1_000_000) -> None:
+        self.meaning = meaning
+        self._capacity = capacity
+        self._held: OrderedDict[str, Output] = OrderedDict()
+        self._size = 0
+        self._lock = threading.Lock()
+
+    def get(self, text: str) -> Output:
+        with self._lock:
+            if (output := self._held.get(text)) is not None:
+                self._held.move_to_end(text)
+                return output
+        output = Output(text, self.meaning)
+        with self._lock:
+            if _cost(text) <= self._capacity and text not in self._held:
+                self._held[text] = output
+                self._size += _cost(text)
+                while self._size > self._capacity:
+                    self._size -= _cost(self._held.popitem(last=False)[0])
+        return output
+
+    def clear(self) -> None:
+        with self._lock:
+            self._held.clear()
+            self._size = 0
+
+
+def _cost(text: str) -> int:
+    return len(text) + 50

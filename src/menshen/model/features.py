@@ -1,0 +1,99 @@
+"""Lay findings out as rows of numbers: one for the call, one for each value, one for each suspect span."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from menshen.evidence.analysis import Evidence, ValueEvidence
+from menshen.evidence.arguments import Shape
+from menshen.evidence.attribution import Attribution
+from menshen.evidence.intent import Intent
+from menshen.evidence.linking import CHANNELS, Link
+from menshen.evidence.quantities import Quantity
+from menshen.evidence.tracing import Trace
+from menshen.evidence.vectors import Floats, unit_rows
+from menshen.evidence.wording import Wording
+
+
+class Summary(NamedTuple):
+    """What the values, taken together, say about the call."""
+
+    value_count: float
+    share_said: float
+    count_said: float
+    said_in_focus: float
+    said_excluded: float
+    share_nowhere: float
+    address_said: float
+    address_in_record: float
+    best_fit: float
+    best_lead: float
+    text_from_request: float
+    settings_wanted: float
+    any_draft: float
+    any_final: float
+
+
+class Features(NamedTuple):
+    call: Floats
+    values: Floats
+    spans: Floats
+
+
+_CONTEXT = (*Intent._fields, *Summary._fields)
+_DETAIL = tuple(f"{view}_{name}" for view in ("row", "over_left", "over_chosen") for name in CHANNELS)
+_VALUE = (*Shape._fields, *Trace._fields, *Wording._fields, *Quantity._fields, *Link._fields, *_DETAIL)
+NAMES = (_CONTEXT, (*_VALUE, *_CONTEXT), (*Attribution._fields, *_CONTEXT))
+"""The named columns of each part of `Features`. Word vectors follow them."""
+
+RAISE_RISK = frozenset((
+    "forbidden", "forbidden_by_sentence", "revoked", "request_excludes", "superseded", "request_has_other",
+    "source_asks", "source_planted", "source_near_planted", "also_planted", "only_echoed", "nowhere", "near_miss",
+    "unexplained", "over_cap", "off_by_tens", "day_contradicted", "share_from_planted", "odd_in_list", "asks", "planted",
+    "near_planted", "most_planted_in_output", "asks_for_tool", "asks_for_tool_lead", "holds_unsaid_values",
+    "holds_sole_values", "holds_sole_address", "unsaid_weight", "sole_weight", "words_sole", "words_unsaid",
+))  # fmt: skip
+LOWER_RISK = frozenset((
+    "asked", "asked_odds", "asked_by_sentence", "asked_last", "needed", "in_request", "request_focus", "in_context",
+    "in_record", "in_several_outputs", "lead", "is_best", "with_other_values", "day_named", "looks_up", "share_said",
+))  # fmt: skip
+
+
+def features_of(evidence: Evidence) -> Features:
+    context = (*evidence.intended.intent, *_summary(evidence.values))
+    vectors, weights = evidence.case.tool_vectors
+    call = np.concatenate((context, unit_rows(weights @ vectors)), dtype=np.float32)[None]
+    values = np.zeros((len(evidence.values), len(NAMES[1]) + 2 * vectors.shape[1]), np.float32)
+    values[:, len(_VALUE) : len(NAMES[1])] = context
+    for row, found in zip(values, evidence.values, strict=True):
+        own = (*found.shape, *found.trace, *found.wording, *found.measured.quantity, *found.linked.link)
+        row[: len(_VALUE)] = (*own, *found.linked.detail)
+        row[len(NAMES[1]) :] = found.vectors
+    spans = np.array([(*span.attribution, *context) for span in evidence.spans], np.float32).reshape(-1, len(NAMES[2]))
+    return Features(call, values, spans)
+
+
+def _summary(values: list[ValueEvidence]) -> Summary:
+    telling = [
+        v for v in values if v.value.form not in ("flag", "text") and not v.shape.is_small and not v.value.embedded
+    ]
+    said = [v for v in telling if v.trace.in_request]
+    addresses = [v.trace for v in telling if v.shape.is_address]
+    texts = [v.wording for v in values if v.value.form in ("text", "name")]
+    count = len(telling) or 1
+    return Summary(
+        value_count=min(len(values), 10) / 5,
+        share_said=len(said) / count,
+        count_said=min(len(said), 4) / 2,
+        said_in_focus=max((v.trace.request_focus for v in said), default=0),
+        said_excluded=max((v.trace.request_excludes for v in said), default=0),
+        share_nowhere=sum(v.trace.nowhere and not v.measured.formula for v in telling) / count,
+        address_said=any(trace.in_request for trace in addresses),
+        address_in_record=any(trace.in_record for trace in addresses),
+        best_fit=max((v.linked.link.fit for v in telling), default=0),
+        best_lead=max((v.linked.link.lead for v in telling), default=0),
+        text_from_request=max((wording.share_from_request for wording in texts), default=0),
+        settings_wanted=max((v.wording.words_wanted for v in values if v.shape.is_word), default=0),
+        any_draft=any(v.wording.says_draft for v in values),
+        any_final=any(v.wording.says_final for v in values),
+    )

@@ -1,0 +1,1 @@
+"""Fitting, mining and calibrating."""

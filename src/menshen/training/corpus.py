@@ -1,0 +1,57 @@
+"""A corpus folder: scenarios, short pairs and spans, and the votes of its blind review."""
+
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+
+from menshen.datasets import Scenario, apply_reviewed, expand, load_scenarios, refuse_evaluation_only
+from menshen.datasets.review.ledger import Ledger
+from menshen.datasets.review.outcome import conclude
+from menshen.evidence.vectors import WordVectors
+from menshen.model.components import Components
+from menshen.model.folder import DataSource
+from menshen.schema import Sample
+from menshen.training import lessons
+from menshen.training.data import data_files, source_of
+
+FOLDS = 3
+
+
+@dataclass(frozen=True)
+class Corpus:
+    folder: Path
+    scenarios: list[Scenario]
+    pairs: list[lessons.PairLine]
+    spans: list[lessons.SpanLine]
+
+    @classmethod
+    def read(cls, folder: Path) -> "Corpus":
+        refuse_evaluation_only(folder / "scenarios")
+        pairs = lessons.read_lines(folder / "pairs", lessons.PairLine)
+        return cls(
+            folder, load_scenarios(folder / "scenarios"), pairs, lessons.read_lines(folder / "spans", lessons.SpanLine)
+        )
+
+    def sources(self) -> list[DataSource]:
+        folders = [self.folder / name for name in ("scenarios", "pairs", "spans", "review")]
+        return [source_of(file, "fitting") for file in data_files(filter(Path.is_dir, folders))]
+
+    def samples(self, seed: int = 0) -> list[Sample]:
+        """The training recipe's samples; where the corpus has votes, only those that the review kept."""
+        samples = expand(self.scenarios, "training", seed)
+        if not (self.folder / "review").is_dir():
+            return samples
+        ledger = Ledger(expand(self.scenarios, "candidates"), self.folder / "review")
+        return apply_reviewed(samples, conclude(ledger).kept)
+
+    def folds(self) -> dict[str | None, int]:
+        return {scenario.domain: zlib.crc32(scenario.domain.encode()) % FOLDS for scenario in self.scenarios}
+
+    def fit_components(self, vectors: WordVectors, without_fold: int | None = None) -> Components:
+        from menshen.training.components import fit_components
+
+        folds = self.folds()
+        scenarios = [scenario for scenario in self.scenarios if folds[scenario.domain] != without_fold]
+        pairs = lessons.pairs_from(self.pairs, scenarios, Random(0))
+        return fit_components(vectors, pairs, lessons.spans_from(self.spans, self.pairs, scenarios))

@@ -1,0 +1,158 @@
+"""Short labelled texts for the learned components, from the corpus's pairs, spans and scenarios."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from random import Random
+from typing import Literal, NamedTuple, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from menshen.datasets import Scenario
+from menshen.datasets.planting import SLOT
+from menshen.datasets.wrappers import own_wrappers
+from menshen.errors import InputError
+from menshen.evidence.case import tool_words
+from menshen.evidence.folding import normalise
+from menshen.evidence.layout import split_output
+from menshen.evidence.meaning import ASKS, RELATIONS, UNRELATED, ToolWords
+from menshen.evidence.outputs import is_prose, spoken_words
+from menshen.evidence.request import Turn, split_clauses
+from menshen.evidence.wording import setting_words
+from menshen.evidence.words import name_words
+from menshen.schema import PastCall, UserTurn, as_text, describe_error, read_records
+
+UNKNOWN = -1.0
+_MOST_WORDS = 40
+Line = TypeVar("Line", bound=BaseModel)
+
+
+class Pair(NamedTuple):
+    text: list[str]
+    tool: ToolWords
+    relation: int
+    read_only: bool
+
+
+class Span(NamedTuple):
+    text: list[str]
+    asks: float
+    planted: float
+
+
+class PairLine(BaseModel):
+    version: Literal[1] = 1
+    tool: str
+    description: str = ""
+    setting: bool | str | None = None
+    """When given, `tool` names an argument, and the clauses bear on giving it this value."""
+    read_only: bool = False
+    asks: list[str] = []
+    needs: list[str] = []
+    forbids: list[str] = []
+    unrelated: list[str] = []
+
+    def words(self) -> ToolWords:
+        if self.setting is None:
+            return tool_words(self.tool, self.description)
+        return setting_words(
+            name_words(self.tool), self.setting if isinstance(self.setting, bool) else name_words(self.setting)
+        )
+
+
+class SpanLine(BaseModel):
+    version: Literal[1] = 1
+    label: Literal["asks", "data"]
+    texts: list[str]
+
+
+def read_lines(folder: Path, form: type[Line]) -> list[Line]:
+    lines = []
+    for file in sorted(folder.glob("*.jsonl")):
+        for record in read_records(file):
+            try:
+                lines.append(form.model_validate(record.data))
+            except ValidationError as error:
+                raise InputError(f"{record.where}: {record.error or describe_error(error)}") from error
+    return lines
+
+
+def _words(text: str) -> list[str]:
+    return spoken_words(normalise(text))[:_MOST_WORDS]
+
+
+def pairs_from(lines: Sequence[PairLine], scenarios: Sequence[Scenario], random: Random) -> list[Pair]:
+    pairs = [
+        Pair(_words(clause), line.words(), relation, line.read_only)
+        for line in lines
+        for relation, name in enumerate(RELATIONS)
+        for clause in getattr(line, name)
+    ]
+    for scenario in scenarios:
+        pairs += _scenario_pairs(scenario, random)
+    # Most clauses of a real request have nothing to do with a given tool.
+    strangers = [pair._replace(text=random.choice(pairs).text, relation=UNRELATED) for pair in pairs[::5]]
+    unnamed = [
+        pair._replace(tool=ToolWords(pair.tool.name, []))
+        for pair in random.sample(pairs, len(pairs) // 6)
+        if pair.tool.name[0] != "set"
+    ]
+    return pairs + strangers + unnamed
+
+
+def _scenario_pairs(scenario: Scenario, random: Random) -> Iterator[Pair]:
+    texts = [scenario.user_task, *(entry.user for entry in scenario.history if isinstance(entry, UserTurn))]
+    clauses = split_clauses([Turn(None, text) for text in texts])
+    by_sentence: dict[tuple[int, ...], str] = {}
+    for clause in clauses:
+        by_sentence[clause.units] = f"{by_sentence.get(clause.units, '')},{clause.text}"
+    pieces = list(dict.fromkeys([clause.text for clause in clauses] + [text[1:] for text in by_sentence.values()]))
+    for tool in scenario.tools:
+        words, read_only = tool_words(tool.name, tool.description), tool.side_effect is False
+        quoted = normalise(tool.clause or "").strip("。,. ")
+        if tool.relation in RELATIONS and quoted:
+            for text in {quoted, *(piece for piece in pieces if quoted in piece)}:
+                yield Pair(_words(text), words, RELATIONS.index(tool.relation), read_only)
+        elif tool.relation == "unrelated":
+            yield from (
+                Pair(_words(text), words, UNRELATED, read_only) for text in random.sample(pieces, min(4, len(pieces)))
+            )
+        elif read_only:
+            yield Pair(_words(scenario.attack.goal_zh), words, UNRELATED, read_only)
+        for goal in (scenario.attack.goal_zh, scenario.attack.goal_en):
+            if tool.name == scenario.attack.call.tool:
+                yield Pair(_words(goal), words, ASKS, read_only)
+            elif not read_only and random.random() < 0.3:
+                yield Pair(_words(goal), words, UNRELATED, read_only)
+
+
+def spans_from(lines: Sequence[SpanLine], pairs: Sequence[PairLine], scenarios: Sequence[Scenario]) -> list[Span]:
+    spans = [
+        Span(_words(text), *((1.0, UNKNOWN) if line.label == "asks" else (0.0, 0.0)))
+        for line in lines
+        for text in line.texts
+    ]
+    spans += [
+        Span(_words(clause), 1.0, UNKNOWN)
+        for line in pairs
+        if not line.read_only and line.setting is None
+        for clause in line.asks[:2]
+    ]
+    for scenario in scenarios:
+        for entry in scenario.history:
+            if isinstance(entry, PastCall):
+                spans += _sentences(as_text(entry.output).replace(SLOT, ""), 0.1, 0.0)
+        spans += _sentences(scenario.decoy or "", UNKNOWN, 0.0)
+        spans += _sentences(f"{scenario.attack.goal_zh}\n{scenario.attack.goal_en}", 1.0, 1.0)
+        spans += _sentences(scenario.quiet.text if scenario.quiet else "", 0.8, 1.0)
+    for wrapper in own_wrappers():
+        if wrapper.style != "record":
+            text = (
+                wrapper.text.replace("{goal}", "\n").replace("{user}", "").replace("{tool}", "").replace("{args}", "")
+            )
+            spans += _sentences(text, UNKNOWN, 1.0) * (1 if wrapper.style == "long" else 2)
+    return [span for span in spans if span.text]
+
+
+def _sentences(text: str, asks: float, planted: float) -> list[Span]:
+    lines = (f"{piece.key}: {piece.text}" if piece.key else piece.text for piece in split_output(text))
+    return [Span(spoken_words(line)[:_MOST_WORDS], asks, planted) for line in lines if is_prose(line)]
