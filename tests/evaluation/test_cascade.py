@@ -42,7 +42,7 @@ def test_a_perfect_judge_removes_errors_as_the_budget_grows(steps, write):
     errors = [point.false_blocks + point.misses for point in points]
     assert errors == sorted(errors, reverse=True)
     assert (points[0].escalated, errors[0]) == (0, len(report.guards[0].mistakes))
-    assert errors[-1] < errors[0]
+    assert (points[-1].escalated, errors[-1]) == (1, 0)
 
 
 def test_a_failing_judge_counts_only_where_it_was_needed(steps, report):
