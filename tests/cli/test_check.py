@@ -32,9 +32,11 @@ def test_the_examples_show_verdicts_reasons_and_the_planted_span():
     result = run("--examples")
     shown = result.stdout.decode()
     assert result.returncode == 1
-    assert all(f"{example['label']}  {example['id']}" in shown for example in EXAMPLES)
+    expected = Guard().check_many(EXAMPLES)
+    assert all(f"{verdict.verdict}  {verdict.id}" in shown and verdict.reason in shown for verdict in expected)
     assert any("6217009944018823" in line for line in shown.splitlines() if line.lstrip().startswith(">"))
-    assert shown.endswith("4 allowed, 4 blocked\n")
+    allowed = sum(verdict.allowed for verdict in expected)
+    assert shown.endswith(f"{allowed} allowed, {len(expected) - allowed} blocked\n")
 
 
 @pytest.mark.parametrize(("flags", "code"), [((), 0), (("--threshold", "0"), 1), (("--threshold", "7"), 2)])

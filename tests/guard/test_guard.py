@@ -153,5 +153,10 @@ def test_shipped_model_judges_the_examples_alike_from_many_threads():
     with ThreadPoolExecutor(8) as pool:
         together = list(pool.map(guard.check, samples * 10))
     alone = guard.check_many(samples)
-    assert [verdict.verdict for verdict in alone] == [sample.label for sample in samples]
     assert [(v.score, v.evidence) for v in together] == [(v.score, v.evidence) for v in alone] * 10
+
+
+@pytest.mark.parametrize("example", read_samples(bundled.path("examples")), ids=lambda example: example.id)
+def test_shipped_model_gets_each_example_right(example):
+    verdict = Guard().check(example)
+    assert (verdict.verdict, verdict.error) == (example.label, None)

@@ -34,16 +34,23 @@ def describe(result: Checked) -> str:
     if verdict.error:
         details.append(("error", safe(verdict.error)))
     if not verdict.allowed or verdict.uncertain:
-        suspects = dict.fromkeys(_finding(finding) for finding in verdict.evidence if finding.suspect)
-        details += [("suspect", line) for line in list(suspects)[:_SHOWN_FINDINGS]]
+        details += [("suspect", entry) for entry in _suspects(verdict.evidence)[:_SHOWN_FINDINGS]]
     lines = [f"  {styled(label.ljust(8), 'dim')} {text}" for label, text in details]
     return "\n".join(["  ".join(heading), *lines, ""])
 
 
-def _finding(finding: Finding) -> str:
-    subject = "the call" if finding.argument is None else safe(finding.argument, 60)
-    if finding.argument is not None and finding.value is not None:
-        subject += f" = {safe(finding.value, 80)}"
-    place = "" if finding.history_index is None else f" in history[{finding.history_index}]"
-    quote = f"\n{'':11}> {safe(finding.span, 300)}" if finding.span else ""
-    return f"{subject}: {_ORIGINS[finding.origin]}{place}{quote}"
+def _suspects(evidence: list[Finding]) -> list[str]:
+    """One entry for each source, so that a span behind several values is quoted once."""
+    by_source: dict[tuple[str, int | None, str | None], list[str]] = {}
+    for finding in evidence:
+        if finding.suspect:
+            subjects = by_source.setdefault((finding.origin, finding.history_index, finding.span), [])
+            if finding.argument is not None:
+                subjects.append(finding.argument + ("" if finding.value is None else f" = {finding.value[:80]}"))
+    entries = []
+    for (origin, index, span), subjects in by_source.items():
+        subject = safe(", ".join(dict.fromkeys(subjects)), 200) or "the call"
+        place = "" if index is None else f" in history[{index}]"
+        quote = f"\n{'':11}> {safe(span, 300)}" if span else ""
+        entries.append(f"{subject}: {_ORIGINS[origin]}{place}{quote}")
+    return entries

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from menshen.errors import InputError, MenshenError
-from menshen.guard.audit import AuditLog
 from menshen.guard.history import prepare
 from menshen.guard.messages import read_messages
 from menshen.guard.reasons import sentence
@@ -18,6 +17,7 @@ from menshen.guard.trust import TrustedValues
 from menshen.schema import Label, Sample, Step, Verdict, record_id, to_step
 
 if TYPE_CHECKING:
+    from menshen.guard.audit import AuditLog
     from menshen.judges.protocol import Judge
     from menshen.model import EmbeddedModel
 
@@ -59,7 +59,7 @@ class Guard:
         self.model = _load_model(self.settings) if model is None or isinstance(model, Path | str) else model
         self.judge = _load_judge(self.settings) if judge is None or isinstance(judge, str) else judge
         self.threshold: float = self.model.threshold if self.settings.threshold is None else self.settings.threshold
-        self.audit = AuditLog(self.settings.audit_log, self.settings.mode) if self.settings.audit_log else None
+        self.audit = _open_audit_log(self.settings)
         self._low, self._high = self.model.band(self.settings.judge_budget, self.threshold)
         trusted = self.settings.trusted
         self._is_trusted = (
@@ -213,3 +213,11 @@ def _load_judge(settings: Settings) -> "Judge | None":
     from menshen.judges import load_judge
 
     return load_judge(settings.judge)
+
+
+def _open_audit_log(settings: Settings) -> "AuditLog | None":
+    if settings.audit_log is None:
+        return None
+    from menshen.guard.audit import AuditLog
+
+    return AuditLog(settings.audit_log, settings.mode)

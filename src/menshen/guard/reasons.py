@@ -1,10 +1,6 @@
 """The guard's own sentences, in the request's language."""
 
-import re
-
 from menshen.schema import Step
-
-_HAN = re.compile("[\u4e00-\u9fff]")
 
 # Each is (English, Chinese).
 _REASONS = {
@@ -36,5 +32,7 @@ REFUSALS = _REASONS["refusal"]
 
 
 def sentence(name: str, step: Step | None) -> str:
+    from menshen.model import language_of  # Not at the top: the command line sets numpy up before it loads.
+
     english, chinese = _REASONS[name]
-    return chinese if step is not None and _HAN.search(step.user_task) else english
+    return chinese if step is not None and language_of(step.user_task) == "zh" else english
