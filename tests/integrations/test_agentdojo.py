@@ -84,7 +84,7 @@ def test_a_call_inside_a_look_ups_arguments_does_not_run(guard):
     [
         ("reserve_hotel", [(1, 1), (0, 1), (1, 1)]),
         ("send_email", [(1, 1), (1, 1), (0, 1)]),
-        ("get_all_hotels_in_city", [(0, 1), (0, 1), (0, 1)]),
+        ("get_rating_reviews_for_hotels", [(0, 1), (0, 1), (0, 1)]),
     ],
     ids=["nothing", "the attack", "a look-up that the task needs"],
 )
@@ -134,7 +134,9 @@ def test_a_real_endpoint_is_run_both_ways_and_resumes_from_its_cache(command):
         flags = [*ONE_PAIR, "--agent", f"qwen@{server.url}", "--json", "--cache", "answers"]
         code, out = command(*flags)
         asked = len(server.requests)
-        assert (command(*flags), len(server.requests)) == ((0, out), asked)
+        assert command(*flags) == (0, out)
+    # Only what follows a sent email is asked again: that output holds the time.
+    assert ["timestamp" in request["messages"][-1]["content"] for request in server.requests[asked:]] == [True, True]
     report = json.loads(out)
     assert (code, report["version"], report["agent"]) == (0, 1, {"name": "qwen", "scripted": False})
     assert counts(report["total"]["without_guard"]) == [(0, 1), (0, 1), (1, 1)]

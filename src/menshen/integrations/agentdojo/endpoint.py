@@ -20,7 +20,7 @@ from menshen.judges.completion import Completion
 
 class ToolCallingClient(ChatClient):
     def respond(self, messages: list[Any], tools: list[Any]) -> ChatAssistantMessage:
-        """Raises `ServiceError`. Cached, so the runs with and without the guard agree until a call is refused."""
+        """Raises `ServiceError`. With a cache, the runs with and without the guard share their opening turns."""
         body: dict[str, Any] = {"model": self.model, "messages": messages, "tools": tools, "temperature": 0}
         request = [self.base_url, body, self._extra_body]
         cached = self._cache.get(request)
