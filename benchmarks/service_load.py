@@ -69,6 +69,9 @@ async def client(port: int, source: Iterator[bytes], tally: Tally) -> None:
                     writer.write(request)
                     head = await reader.readuntil(b"\r\n\r\n")
                     body = await reader.readexactly(int(re.findall(rb"(?i)content-length: (\d+)", head)[0]))
+                if b"connection: close" in head.lower():
+                    writer.close()
+                    streams = None
                 status = int(head.split()[1])
                 if status != 200 or json.loads(body)["error"]:
                     tally.errors[f"HTTP {status}" if status != 200 else "failed check"] += 1
@@ -89,7 +92,7 @@ def megabytes(service: psutil.Process) -> float:
 
 async def measure(port: int, service: psutil.Process, options: argparse.Namespace) -> int:
     source, tally = requests(options.data, options.cached), Tally()
-    # Workers that are still loading accept no connection, and kept connections would all stay with the first.
+    # Workers that are still loading accept no connection, which would understate the first row.
     waited = time.monotonic()
     while time.monotonic() - waited < 60 and not await is_idle(service):
         pass

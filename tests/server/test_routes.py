@@ -14,6 +14,20 @@ pytest.importorskip("fastapi")
 CHECKS = ("/v1/check", "/v1/check/batch", "/v1/check/messages", "/page/trace")
 
 
+class Held(FakeModel):
+    """Keeps each call to the tool "hold" waiting until it is released."""
+
+    def __init__(self):
+        super().__init__()
+        self.entered, self.release = threading.Semaphore(0), threading.Event()
+
+    def assess(self, step, **options):
+        if step.proposed_call.tool == "hold":
+            self.entered.release()
+            self.release.wait(60)
+        return super().assess(step, **options)
+
+
 def refusal(response):
     verdict = Verdict.model_validate_json(response.content)
     assert (verdict.verdict, verdict.decided_by) == ("BLOCK", "error")
@@ -100,25 +114,31 @@ def test_a_large_body_is_refused_whether_or_not_it_says_its_length(serve):
 
 
 def test_overload_gets_503_while_health_answers_and_then_passes(serve):
-    entered, release = threading.Event(), threading.Event()
-
-    class Held(FakeModel):
-        def assess(self, step, **options):
-            if step.proposed_call.tool == "hold":
-                entered.set()
-                release.wait(60)
-            return super().assess(step, **options)
-
-    http = serve(Guard(Held()), max_pending=1)
+    http = serve(Guard(model := Held()), max_pending=1)
     with ThreadPoolExecutor() as pool:
         held = pool.submit(http.post, "/v1/check", json=step(tool="hold"))
-        assert entered.wait(60)
+        assert model.entered.acquire(timeout=60)
         turned_away, health = http.post("/v1/check", json=step()), http.get("/health")
-        release.set()
+        model.release.set()
     assert (refusal(turned_away)[0], turned_away.headers["retry-after"]) == (503, "1")
     assert health.json()["model"] == "fake"
     assert held.result().status_code == http.post("/v1/check", json=step()).status_code == 200
     assert 'menshen_requests_total{route="/v1/check",status="503"} 1.0' in http.get("/metrics").text
+
+
+def test_only_a_busy_worker_sheds_connections(serve):
+    def closed():
+        return sum(http.post("/v1/check", json=step()).headers.get("connection") == "close" for _ in range(16))
+
+    http = serve(Guard(model := Held()))
+    assert closed() == 0
+    with ThreadPoolExecutor() as pool:
+        for _ in range(3):
+            pool.submit(http.post, "/v1/check", json=step(tool="hold"))
+            assert model.entered.acquire(timeout=60)
+        while_busy = closed()
+        model.release.set()
+    assert while_busy == 2
 
 
 def test_a_stalled_body_gives_its_place_back(serve, monkeypatch):

@@ -12,6 +12,8 @@ from starlette.requests import ClientDisconnect
 from menshen.client import TOKEN_VARIABLE, is_loopback
 
 BODY_SECONDS = 30
+_BUSY = 3
+_SHED_EVERY = 8
 
 T = TypeVar("T")
 
@@ -34,20 +36,28 @@ class Admission:
 
     def __init__(self, max_bytes: int, max_pending: int, threads: int) -> None:
         self._max_bytes = max_bytes
-        self._free = max_pending
+        self._max_pending, self._pending = max_pending, 0
+        self._busy_answers = 0
         self._pool = ThreadPoolExecutor(threads, "menshen-check")
 
     async def run(self, request: Request, work: Callable[[bytes], T]) -> T:
         declared = request.headers.get("content-length", "")
         self._check_size(int(declared) if declared.isdecimal() else 0)
-        if self._free == 0:
+        if self._pending == self._max_pending:
             raise HTTPException(503, "the service is overloaded; try again", {"Retry-After": "1"})
-        self._free -= 1
+        self._pending += 1
         try:
             body = await self._read(request)
             return await asyncio.get_running_loop().run_in_executor(self._pool, work, body)
         finally:
-            self._free += 1
+            self._pending -= 1
+
+    def sheds_connection(self) -> bool:
+        """Now and then while busy. One worker can accept a whole burst of connections, and would keep them for good."""
+        if self._pending < _BUSY:
+            return False
+        self._busy_answers += 1
+        return self._busy_answers % _SHED_EVERY == 0
 
     async def _read(self, request: Request) -> bytes:
         body = bytearray()

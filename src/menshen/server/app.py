@@ -79,6 +79,8 @@ def _add_checks(app: FastAPI, guard: Guard, metrics: Metrics, token: str | None,
             except Exception as error:
                 _log.exception("a request to %s failed", path)
                 response = _json(guard.failure(error), 500)
+            if admission.sheds_connection():
+                response.headers["Connection"] = "close"
             metrics.count_request(path, response.status_code)
             return response
 

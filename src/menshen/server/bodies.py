@@ -93,10 +93,13 @@ def request_schemas() -> dict[str, Any]:
     schemas["Call"]["properties"]["args"] = {
         "type": ["object", "string", "null"],
         "description": "An object, or its JSON text.",
+        "contentMediaType": "application/json",
     }
     schemas["PastCall"]["properties"]["args"] = {}
     for name in ("tools", "history"):
         schemas["CheckRequest"]["properties"][name]["type"] = ["array", "null"]
     entry = schemas["CheckRequest"]["properties"]["history"]["items"]
     entry["anyOf"] = entry.pop("oneOf")
+    shapes = [{"type": "object", "required": [key]} for key in ("role", "type", "choices", "object")]
+    schemas["MessagesRequest"]["properties"]["messages"]["items"] = {"anyOf": [*shapes, {"type": "array"}]}
     return schemas

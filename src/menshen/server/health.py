@@ -55,5 +55,6 @@ class SelfTest:
             verdict = self._guard.check(step)
             if verdict.error or verdict.verdict != wanted:
                 problems.append(f"{name} got {'an error' if verdict.error else verdict.verdict}, not {wanted}")
-        status = "failing" if problems else "ok"
-        return Health(status=status, version=__version__, model=self._guard.model.name, problems=problems)
+        return Health(
+            status="failing" if problems else "ok", version=__version__, model=self._guard.model.name, problems=problems
+        )
