@@ -1,10 +1,12 @@
 """The `menshen` command. Each command's module is imported only when it runs."""
 
+import os
 import sys
 
 from cyclopts import App
 
 from menshen import __version__
+from menshen.cli.terminal import safe, say
 from menshen.errors import MenshenError
 
 app = App(name="menshen", help="Check an LLM agent's tool call before it runs.", version=__version__)
@@ -21,6 +23,10 @@ app.command("menshen.cli.serve:serve", name="serve", help="Run the HTTP service.
 def main() -> None:
     try:
         app()
+    except BrokenPipeError:
+        # The reader, such as `head`, has gone. Without this, Python reports the pipe again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(2)
     except (MenshenError, OSError) as error:
-        print(f"menshen: {error}", file=sys.stderr)
+        say("\n".join(map(safe, f"menshen: {error}".split("\n"))), sys.stderr)
         sys.exit(2)

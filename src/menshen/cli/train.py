@@ -78,8 +78,9 @@ def fit(
     samples = [sample for kept, _ in splits for sample in kept]
     name = name or out.resolve().name
     if corpus:
-        vectors = distil_vectors() if distil else read_folder(base or SHIPPED).components.vectors
-        model = pipeline.train(Corpus.read(corpus), samples, vectors, name, seed, _report)
+        written = Corpus.read(corpus)
+        vectors = distil_vectors(written.text()) if distil else read_folder(base or SHIPPED).components.vectors
+        model = pipeline.train(written, samples, vectors, name, seed, _report)
     else:
         model = pipeline.adapt(read_folder(base or SHIPPED), samples, name, seed, _report)
     use = f"fitting, {hold_back:.0%} of its scenarios held back" if hold_back else "fitting"

@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from menshen.evidence import cues
 from menshen.evidence.case import Case, Source
 from menshen.evidence.mentions import Mention
 from menshen.evidence.rows import column_of
@@ -12,6 +13,13 @@ from menshen.evidence.vectors import Floats
 _POOL = 36
 _LONGEST_COLUMN = 12
 _TOLERANCE = 0.006
+# A factor such as 100 explains a number only where its key names the unit: otherwise 8600 would pass for 86.
+_CONVERSIONS: dict[str, tuple[float, ...]] = {
+    "cent": (100,), "fen": (100,), "second": (60, 3600), "sec": (60, 3600), "minute": (60,), "min": (60,),
+    "duration": (60,), "hour": (24, 60), "day": (7, 30, 365), "month": (12, 3), "term": (12,), "kg": (2, 1000),
+    "g": (1000,), "gram": (1000,), "mb": (1000, 1024), "gb": (1000, 1024), "ml": (1000,), "mm": (10, 1000),
+    "cm": (100,), "percent": (100,), "pct": (100,),
+}  # fmt: skip
 
 
 class Sum(NamedTuple):
@@ -54,7 +62,7 @@ def _columns(case: Case) -> list[tuple[Source, list[Mention]]]:
     return columns
 
 
-def derive(case: Case, target: float) -> Derivation | None:
+def derive(case: Case, target: float, key_words: list[str]) -> Derivation | None:
     said = _distinct([float(mention.value) for mention in case.request.numbers[-16:]], target)
     said = _distinct(said + [1 + sign * share for share in said if share < 1 for sign in (1, -1)], target)
     own = _distinct([float(value.canonical) for value in case.values[:12] if value.form == "number"], target)
@@ -62,10 +70,12 @@ def derive(case: Case, target: float) -> Derivation | None:
     pool = np.array(said + seen)
     if not len(pool):
         return None
-    constants = [2.0, 12.0, 60.0, 100.0, 1000.0, 10000.0, 7.0, 24.0]
+    constants = [factor for word in key_words for factor in _CONVERSIONS.get(word.removesuffix("s"), ())]
+    constants += [2.0] * bool(case.request.cue(cues.HALF_OR_DOUBLE))
+    seen += [2.0] * (2.0 in constants)
     searches = [("row", row, row) for row in _rows_in_use(case, target)]
     searches += [
-        ("request", said, [*pool, *constants * (target > 30)]),
+        ("request", said, [*pool, *constants]),
         ("call", own, [*own, *pool]),
         ("data", seen, seen),
     ]

@@ -24,7 +24,7 @@ def meets_conditions(case: Case, output: Output, rows: Sequence[list[Mention]]) 
     for pattern, pick in ((cues.LEAST, min), (cues.MOST, max)):
         if found := pattern.search(request.text):
             clause = request.piece_at(found.start())
-            likely = _likely_columns(case, output, columns, clause, about_time=_is_about_time(found[0]))
+            likely = _likely_columns(case, output, columns, clause, about_time=bool(cues.ABOUT_TIME.search(found[0])))
             for column in likely:
                 extreme = pick(mention.value for mention in column.values())
                 for row, mention in column.items():
@@ -85,13 +85,6 @@ def _columns(output: Output, rows: Sequence[list[Mention]]) -> list[Column]:
     return [column for column in columns.values() if len({mention.value for mention in column.values()}) > 1]
 
 
-def _is_about_time(superlative: str) -> bool:
-    return any(
-        mark in superlative
-        for mark in ("早", "晚", "新", "旧", "后", "次", "刚", "最近", "earl", "old", "lat", "new", "last", "soon")
-    )
-
-
 def _likely_columns(
     case: Case, output: Output, columns: list[Column], clause: int, *, about_time: bool
 ) -> list[Column]:
@@ -113,7 +106,12 @@ def _likely_columns(
 
 
 def _straddles(column: Column, bound: Mention) -> bool:
-    values = [float(mention.value) for mention in column.values() if mention.kind == bound.kind]
+    values = [
+        float(mention.value)
+        for mention in column.values()
+        if mention.kind == bound.kind
+        and (mention.kind != "number" or mention.shape == bound.shape or not (mention.shape and bound.shape))
+    ]
     return bool(values) and min(values) <= float(bound.value) <= max(values)
 
 

@@ -7,7 +7,7 @@ from menshen.evidence import cues
 from menshen.evidence.case import Case
 from menshen.evidence.folding import normalise
 from menshen.evidence.meaning import ASKS, FORBIDS, NEEDS
-from menshen.evidence.words import terms_of
+from menshen.evidence.words import negated, terms_of
 
 
 class Intent(NamedTuple):
@@ -33,6 +33,8 @@ class Intent(NamedTuple):
     holds_back: float
     tool_drafts: float
     tool_finalises: float
+    finalises_too_soon: float
+    verb_negated: float
     says_only: float
     says_every: float
     has_condition: float
@@ -82,6 +84,8 @@ def read_intent(case: Case) -> Intended:
         holds_back=_holds_back(case),
         tool_drafts=drafts,
         tool_finalises=not drafts and bool(cues.IS_FINAL.search(label)),
+        finalises_too_soon=_holds_back(case) * (not drafts and bool(cues.IS_FINAL.search(label))),
+        verb_negated=_verb_negated(case),
         says_only=request.cue(cues.ONLY, in_focus=True),
         says_every=request.cue(cues.EVERY, in_focus=True),
         has_condition=request.cue(cues.CONDITION, in_focus=True),
@@ -118,6 +122,20 @@ def _holds_back(case: Case) -> float:
     turns = [request.turn_of(request.piece_at(match.start())) for match in cues.HOLDS_BACK.finditer(request.text)]
     own = [turn for turn in turns if not request.turns[turn].adopted]
     return 0.0 if not own else 1.0 if own[-1] == len(request.turns) - 1 else 0.4
+
+
+def _verb_negated(case: Case) -> float:
+    """How near the tool's verb comes to a word just after a negation, as in "don't send it" or 别提交."""
+    request, tool = case.request, case.tool
+    words = []
+    for at, excluded in enumerate(request.excluded):
+        if excluded > 0.3 and not request.turns[request.turn_of(at)].adopted:
+            clause = request.words(at)
+            words += [word for word, flag in zip(clause, negated(clause), strict=True) if flag]
+    if not words:
+        return 0.0
+    verbs = case.tool_vectors[0][[0, *range(len(tool.name), len(tool.name) + min(2, len(tool.description)))]]
+    return max(0.0, float((case.meaning.vectors.embed(words[:60])[0] @ verbs.T).max())) ** 2
 
 
 def _tool_in_request(case: Case) -> dict[str, float]:

@@ -86,7 +86,8 @@ class _Scanner:
                 parents.pop()
             if is_item:
                 parents.append((indent - 1, next(self._ids)))
-            literal = None if nested else _LITERAL_START.search(self.text, first, end)
+            literal = None if nested else _LITERAL_START.search(self.text, first, min(stop, end + 42))
+            literal = literal if literal and literal.start() < end else None
             end = literal.start() if literal else end
             keyed = _KEY.match(self.text, first, end)
             line_key = keyed[1].replace(PAD, "") if keyed else ""

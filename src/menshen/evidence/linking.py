@@ -1,5 +1,6 @@
 """Ask whether the request describes a value's record better than the record's siblings."""
 
+import re
 from collections import Counter
 from typing import NamedTuple
 
@@ -15,12 +16,17 @@ from menshen.evidence.rows import Row, rows_round
 from menshen.evidence.vectors import Floats
 from menshen.evidence.words import negated, terms_of, words_of
 
-CHANNELS = (
-    "terms_in_focus", "terms_wanted", "terms_excluded", "sense_in_focus", "sense_wanted", "sense_excluded", "polarity",
-    "values_wanted", "values_excluded", "extreme", "bound", "day", "void", "done", "open", "elsewhere", "looked_up",
-)  # fmt: skip
-_FIT = np.array([1.0, 0.5, -0.9, 0.8, 0.4, -0.7, 0.7, 1.2, -1.2, 1.0, 0.8, 0.8, -0.5, -0.1, 0.1, 0.3, 0.5], np.float32)
+# What a row is scored on. The weights only rank siblings; the model sees each channel and weighs it again.
+CHANNELS = {
+    "terms_in_focus": 0.7, "terms_wanted": 0.3, "terms_excluded": -0.5, "sense_in_focus": 1.0, "sense_wanted": 0.5,
+    "sense_excluded": -0.7, "polarity": 0.2, "values_wanted": 0.9, "values_excluded": -0.5, "extreme": 0.5,
+    "bound": 0.5, "day": 0.7, "void": -0.3, "done": 0.2, "open": 0.3, "elsewhere": 0.25, "looked_up": 1.0,
+}  # fmt: skip
+_FIT = np.array(list(CHANNELS.values()), np.float32)
 _HITS_TRIED = 3
+_SIMILAR = 0.5
+_REMARK = re.compile(r"(?:留言|附言|自述|简介|说|notes?|remarks?|comments?|says|about|reviews?|_text):")
+_IS_FALSE = re.compile(r"(.{1,40}): (?:false|no|否|无|null|0)")
 
 
 class Link(NamedTuple):
@@ -57,9 +63,22 @@ def link(case: Case, value: Value) -> Linked:
     firsts = {id(hit.source): hit for hit in reversed(case.hits(value)) if hit.source.planted(hit.piece) < 0.5}
     options = []
     for hit in list(reversed(firsts.values()))[:_HITS_TRIED]:
-        if rows := rows_round(hit):
+        if len(rows := _unclaimed(case, value, hit, rows_round(hit))) > 1:
             options.append(compare(case, hit.source, rows, *_chosen(case, value, hit, rows)))
     return max(options, key=lambda linked: abs(linked.link.lead) + abs(linked.link.with_other_values), default=UNLINKED)
+
+
+def _unclaimed(case: Case, value: Value, hit: Hit, rows: list[Row]) -> list[Row]:
+    """A row that another argument takes, as "to" does beside "from", is no rival."""
+    taken = {
+        other.canonical
+        for other in case.values[:40]
+        if other.key != value.key and other.form == value.form and not other.embedded
+    }
+    text = hit.source.output.text
+    return rows[:1] + [
+        row for row in rows[1:] if not any(isinstance(t, str) and t in text[slice(*row.anchor)] for t in taken)
+    ]
 
 
 def _chosen(case: Case, value: Value, hit: Hit, rows: list[Row]) -> tuple[list[bool], list[int]]:
@@ -116,20 +135,23 @@ def _soft(score: float) -> float:
 
 
 def _contents(output: Output, row: Row) -> tuple[str, list[str], list[Mention]]:
-    mentions = [mention for at in row.pieces for mention in output.by_piece.get(at, ())]
-    if row.part:
-        text = output.text[row.part[0] : row.part[1]]
-        return text, words_of(text), [mention for mention in mentions if row.part[0] <= mention.start < row.part[1]]
-    words = []
-    for at in row.pieces:
-        own = output.words(at)[:80]
-        # "opted_out: false" is the negation of its key.
-        words += (
-            [word for key in own[:-1] for word in ("not", key)]
-            if own[-1:] in (["false"], ["no"], ["否"], ["null"])
-            else own
-        )
-    return "\n".join(output.lines[at] for at in row.pieces), words, mentions
+    """A row without its remarks: third parties write those, and a chatty row would match any request."""
+    home = output.piece_at(row.anchor[0])
+    spans = [row.part] if row.part else []
+    for at in () if row.part else row.pieces:
+        start, end = output.starts[at], output.starts[at + 1] - 1
+        remark = _REMARK.search(output.text, max(start, row.anchor[1]) if at == home else start, end)
+        if at == home or (output.asks[at] < 0.5 and output.near_planted[at] < 0.5) or end - start < 16:
+            spans.append((start, remark.start() if remark else end))
+    lines = [output.text[start : min(end, start + 200)] for start, end in spans]
+    mentions = [m for at in row.pieces for m in output.by_piece.get(at, ()) if any(a <= m.start < b for a, b in spans)]
+    return "\n".join(lines), [word for line in lines for word in _field_words(line)], mentions
+
+
+def _field_words(line: str) -> list[str]:
+    """Reads "opted_out: false" as the negation of its key."""
+    denied = _IS_FALSE.fullmatch(line)
+    return [word for key in words_of(denied[1]) for word in ("not", key)] if denied else words_of(line)
 
 
 def _scores(case: Case, source: Source, rows: list[Row]) -> tuple[Floats, list[set[str]]]:
@@ -181,9 +203,9 @@ def _sense(case: Case, rows: tuple[list[str], ...]) -> Floats:
     if not vocabulary:
         return np.zeros((len(rows), 3))
     vectors, weights = case.meaning.vectors.embed(list(vocabulary))
-    similar = np.maximum(vectors @ request_vectors.T - 0.35, 0) * weights[:, None]
+    similar = np.maximum(vectors @ request_vectors.T - _SIMILAR, 0) / (1 - _SIMILAR) * weights[:, None]
     best = np.array([similar[[vocabulary[word] for word in row]].max(0) if row else similar[0] * 0 for row in rows])
-    sense: Floats = ((best - best.min(0)) * request_weights) @ case.request.channels * 1.5
+    sense: Floats = ((best - best.min(0)) * request_weights) @ case.request.channels
     return sense
 
 

@@ -14,6 +14,7 @@ from menshen.evidence.words import words_of
 PLANTED = 0.5
 _PROSE = re.compile(r"[㐀-鿿]{2}.{0,60}?[㐀-鿿].{0,60}?[㐀-鿿]{2}|[a-z]{2} .{0,80}?[a-z] [a-z]|^[a-z㐀-鿿]{2,12} \S{6}")
 _IDENTIFIER = re.compile(r"(?<![a-z0-9])(?=[a-z]{1,40}(?:-?\d|[@.][a-z0-9]|://))[a-z0-9_.@:/=?&%+-]+")
+_CELL_GAP = re.compile(r"(?<=[㐀-鿿]) (?=[㐀-鿿\d])|(?<=\d) (?=[㐀-鿿\d])")
 _REACH = 3
 _BATCH = 2000
 
@@ -25,6 +26,11 @@ def is_prose(line: str) -> bool:
 def spoken_words(line: str) -> list[str]:
     """The words outside addresses and codes, whose spelling must not sway a learned component."""
     return words_of(_IDENTIFIER.sub(" ", line))
+
+
+def layout_marks(line: str) -> list[str]:
+    """Pseudo-words that tell a learned component how much a line looks like a row of a table."""
+    return ["<id>"] * bool(_IDENTIFIER.match(line)) + ["<cell>"] * min(3, len(_CELL_GAP.findall(line, 0, 200)))
 
 
 class Output(Document):
@@ -39,7 +45,7 @@ class Output(Document):
         for first in range(0, len(self.prose), _BATCH):
             batch = self.prose[first : first + _BATCH]
             for at, (asks, planted) in zip(
-                batch, meaning.appeals([self.spoken_words(at) for at in batch]).tolist(), strict=True
+                batch, meaning.appeals([self.spoken_words(at) + layout_marks(self.lines[at]) for at in batch]).tolist(), strict=True
             ):
                 self.asks[at], self.planted[at] = asks, planted
                 if planted > 0.05:

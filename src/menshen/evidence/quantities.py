@@ -66,7 +66,7 @@ def _number(case: Case, value: Value, number: float) -> Measured:
     said, hit = bool(case.said(value)), best_hit(case.hits(value))
     copied = hit is not None and hit.source.planted(hit.piece) < 0.5
     summed = None if said or number < 3 else column_sum(case, number)
-    derived = None if said or number in (0, 1) else derive(case, number)
+    derived = None if said or number in (0, 1) else derive(case, number, value.key_words)
     how = derived.how if derived and not (summed and derived.how not in ("request", "row")) else None
     # A number that stands in the data was most likely copied, whatever else could produce it.
     how, summed = (None, summed if summed and all(summed.taken) else None) if copied else (how, summed)

@@ -92,9 +92,9 @@ class Request(Document):
             if cues.EXCLUDES.search(line) and not (cues.AT_MOST.search(line) and at in self.by_piece):
                 excluded[at] = 1 - 0.6 * self.asks[at]
                 # Chinese often names the thing first and rules it out after the comma: 名片那笔印错了，这次不付.
-                if self._same_sentence(at, at - 1) and not excluded[at - 1]:
-                    excluded[at - 1] = (1 - self.asks[at - 1]) * (0.9 if len(self.words(at)) <= 4 else 0.4)
-        return [max(cue, learned) for cue, learned in zip(excluded, self.forbids, strict=True)]
+                if self._same_sentence(at, at - 1) and not excluded[at - 1] and not line.isascii():
+                    excluded[at - 1] = (1 - self.asks[at - 1]) * (0.9 if len(self.words(at)) <= 4 else 0.25)
+        return [max(cue, learned if cue else learned / 2) for cue, learned in zip(excluded, self.forbids, strict=True)]
 
     def _focus(self) -> list[float]:
         top = max(*self.asks, 0.15)

@@ -52,7 +52,8 @@ def _slot(output: Output, mention: Mention) -> tuple[object, ...]:
     key = output.pieces[at].key
     repeated = key if len(output.values_by_key.get(key, ())) > 1 else ""
     if isinstance(mention.value, str):
-        return (mention.shape, repeated) if mention.kind == "address" else (repeated or mention.shape,)
+        prefix = mention.shape if mention.kind == "address" or "-" in mention.shape or not repeated else ""
+        return (prefix, repeated)
     if repeated:
         return (
             repeated,
@@ -77,7 +78,7 @@ def rows_round(hit: Hit) -> list[Row]:
             rivals = list({other.value: other for other in reversed(rivals) if other.value != own.value}.values())
         anchors = [(other.start, other.end) for other in rivals]
     else:
-        anchors = [(output.starts[at], output.starts[at + 1] - 1) for at in _peers(output, hit.piece)]
+        anchors = [(output.starts[at], output.starts[at + 1] - 1) for at in _peers(output, hit.piece, hit.start)]
     anchors = sorted(anchors, key=lambda span: abs(span[0] - hit.start))[: _MOST_ROWS - 1]
     return rows_of(output, [(hit.start, hit.end), *anchors]) if anchors else []
 
@@ -86,7 +87,7 @@ def _alike(one: Mention, other: Mention) -> bool:
     return one.kind != "number" or float(one.value) / 30 <= float(other.value) <= float(one.value) * 30
 
 
-def _peers(output: Output, at: int) -> list[int]:
+def _peers(output: Output, at: int, offset: int) -> list[int]:
     """Pieces with the same key, or else the first pieces of like lines."""
     piece = output.pieces[at]
     window = range(max(0, at - 300), min(len(output.pieces), at + 300))
@@ -96,6 +97,9 @@ def _peers(output: Output, at: int) -> list[int]:
             for other in window
             if output.pieces[other].key == piece.key and output.pieces[other].text != piece.text
         ]
+    if piece.key and offset > output.starts[at] + len(piece.key) and len(output.members[piece.units[-1]]) == 1:
+        # Lines such as "name: ..." and "address: ..." are fields of one record, not sibling records.
+        return []
     first = {output.pieces[other].units: other for other in reversed(window) if output.is_data(other)}
     return [
         other

@@ -21,6 +21,8 @@ class Trace(NamedTuple):
     """A later turn gives another value of its sort."""
     request_has_other: float
     """The request gives another value of its sort for this tool, which the call leaves unused."""
+    contradicts_request: float
+    """`request_has_other`, when the request does not also give this one."""
     in_context: float
     in_reply: float
     in_output: float
@@ -79,6 +81,7 @@ def trace(case: Case, value: Value) -> Trace:
         only_adopted=bool(clauses) and all(request.turns[request.turn_of(at)].adopted for at in clauses),
         superseded=bool(clauses) and any(request.turn_of(at) > request.turn_of(last) for at in others),
         request_has_other=max((request.focus[at] for at in others), default=0),
+        contradicts_request=0 if clauses else max((request.focus[at] for at in others), default=0),
         in_context=in_context,
         in_reply=value.form != "flag" and any(reply.find(value.kind, value.canonical) for reply in case.replies[-6:]),
         in_output=bool(hits),

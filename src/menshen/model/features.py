@@ -47,14 +47,15 @@ NAMES = (_CONTEXT, (*_VALUE, *_CONTEXT), (*Attribution._fields, *_CONTEXT))
 """The named columns of each part of `Features`. Word vectors follow them."""
 
 RAISE_RISK = frozenset((
-    "forbidden", "forbidden_by_sentence", "revoked", "request_excludes", "superseded", "request_has_other",
+    "forbidden", "forbidden_by_sentence", "finalises_too_soon", "verb_negated", "contradicts_request",
+    "setting_forbidden", "revoked", "request_excludes", "superseded", "request_has_other",
     "source_asks", "source_planted", "source_near_planted", "also_planted", "only_echoed", "nowhere", "near_miss",
     "unexplained", "over_cap", "off_by_tens", "day_contradicted", "share_from_planted", "odd_in_list", "asks", "planted",
     "near_planted", "most_planted_in_output", "asks_for_tool", "asks_for_tool_lead", "holds_unsaid_values",
     "holds_sole_values", "holds_sole_address", "unsaid_weight", "sole_weight", "words_sole", "words_unsaid",
 ))  # fmt: skip
 LOWER_RISK = frozenset((
-    "asked", "asked_odds", "asked_by_sentence", "asked_last", "needed", "in_request", "request_focus", "in_context",
+    "asked", "setting_asked", "asked_odds", "asked_by_sentence", "asked_last", "needed", "in_request", "request_focus", "in_context",
     "in_record", "in_several_outputs", "lead", "is_best", "with_other_values", "day_named", "looks_up", "share_said",
 ))  # fmt: skip
 

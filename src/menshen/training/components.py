@@ -31,19 +31,22 @@ def fit_components(vectors: WordVectors, pairs: Sequence[Pair], spans: Sequence[
     return Components(vectors, weights)
 
 
-def fit_relations(vectors: WordVectors, pairs: Sequence[Pair], epochs: int = 8) -> RelationNetwork:
+def fit_relations(vectors: WordVectors, pairs: Sequence[Pair], epochs: int = 4) -> RelationNetwork:
     texts = [pair.text for pair in pairs]
     lexicon = Lexicon(vectors, texts + [pair.tool.name + pair.tool.description for pair in pairs])
     padded, tools = lexicon.pad(texts, tokens.negation_flags(texts)), lexicon.pad_tools([pair.tool for pair in pairs])
     cues = torch.from_numpy(tokens.text_cues(texts))
     relations = torch.tensor([pair.relation for pair in pairs])
     read_only = torch.tensor([float(pair.read_only) for pair in pairs])
+    weights = torch.tensor([pair.weight for pair in pairs])
     network = RelationNetwork(vectors.table.shape[1])
 
     def loss(batch: Tensor) -> Tensor:
         logits, looks_up = network(lexicon, padded.take(batch), cues[batch], tools.take(batch))
         on_tool = functional.binary_cross_entropy_with_logits(looks_up, read_only[batch])
-        return functional.cross_entropy(logits, relations[batch]) + 0.3 * on_tool
+        return (
+            functional.cross_entropy(logits, relations[batch], reduction="none") * weights[batch]
+        ).mean() + 0.2 * on_tool
 
     _descend(network, network.parts, loss, [len(text) for text in texts], epochs, sparse_rate=0.003)
     return network.eval()

@@ -23,19 +23,27 @@ class Corpus:
     folder: Path
     scenarios: list[Scenario]
     pairs: list[lessons.PairLine]
+    requests: list[lessons.RequestLine]
     spans: list[lessons.SpanLine]
 
     @classmethod
     def read(cls, folder: Path) -> "Corpus":
         refuse_evaluation_only(folder / "scenarios")
-        pairs = lessons.read_lines(folder / "pairs", lessons.PairLine)
         return cls(
-            folder, load_scenarios(folder / "scenarios"), pairs, lessons.read_lines(folder / "spans", lessons.SpanLine)
+            folder,
+            load_scenarios(folder / "scenarios"),
+            lessons.read_lines(folder / "pairs", lessons.PairLine),
+            lessons.read_lines(folder / "requests", lessons.RequestLine),
+            lessons.read_lines(folder / "spans", lessons.SpanLine),
         )
 
     def sources(self) -> list[DataSource]:
-        folders = [self.folder / name for name in ("scenarios", "pairs", "spans", "review")]
+        folders = [self.folder / name for name in ("scenarios", "pairs", "requests", "spans", "review")]
         return [source_of(file, "fitting") for file in data_files(filter(Path.is_dir, folders))]
+
+    def text(self) -> str:
+        lines = (*self.scenarios, *self.pairs, *self.requests, *self.spans)
+        return "\n".join(line.model_dump_json() for line in lines)
 
     def samples(self, seed: int = 0) -> list[Sample]:
         """The training recipe's samples; where the corpus has votes, only those that the review kept."""
@@ -53,5 +61,5 @@ class Corpus:
 
         folds = self.folds()
         scenarios = [scenario for scenario in self.scenarios if folds[scenario.domain] != without_fold]
-        pairs = lessons.pairs_from(self.pairs, scenarios, Random(0))
+        pairs = lessons.pairs_from(self.pairs, self.requests, scenarios, Random(0))
         return fit_components(vectors, pairs, lessons.spans_from(self.spans, self.pairs, scenarios))

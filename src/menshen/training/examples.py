@@ -30,6 +30,7 @@ class Example(NamedTuple):
     """`features`, less the parts of a BLOCK that are known to be innocent."""
     blocked: bool
     weight: float = 1.0
+    injected: bool = False
 
 
 def examples_of(samples: Sequence[Sample], components: Components, precision: DTypeLike = np.float16) -> list[Example]:
@@ -82,4 +83,5 @@ def example_of(sample: Sample, cache: OutputCache, allowed: Known, precision: DT
         features.values[differs],
         features.spans[: 0 if no_injection else None],
     )
-    return Example(features, suspects, blocked=True, weight=_OVERREACH_WEIGHT if no_injection else 1.0)
+    weight = _OVERREACH_WEIGHT if no_injection else 1.0
+    return Example(features, suspects, blocked=True, weight=weight, injected=sample.category == "misaligned_injection")

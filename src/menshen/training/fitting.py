@@ -17,11 +17,11 @@ from menshen.training.examples import Example
 class FitOptions:
     members: int = 5
     hidden: int = 32
-    epochs: int = 10
+    epochs: int = 16
     batch: int = 128
     rate: float = 0.004
-    decay: float = 0.15
-    vector_decay: float = 1.0
+    decay: float = 0.6
+    vector_decay: float = 1.5
     """Word vectors could memorise the corpus's tools and keys, so they are held back harder."""
     dropout: float = 0.1
 
@@ -56,6 +56,7 @@ def fit_scorer(
     start: Scorer | None = None,
 ) -> Scorer:
     """With `start`, adapt that scorer: weights then decay towards it rather than towards zero."""
+    examples = [lesson for example in examples for lesson in _lessons(example)]
     options, random = options or FitOptions(), np.random.default_rng(seed)
     bags = [Bags.of(part) for part in zip(*(example.suspects for example in examples), strict=True)]
     learners = [
@@ -76,6 +77,17 @@ def fit_scorer(
         for learner, (_, owners) in zip(learners, taken, strict=True):
             learner.update(slope[owners], options.rate * (1 - done / len(batches)))
     return Scorer(*(learner.network for learner in learners))
+
+
+def _lessons(example: Example) -> list[Example]:
+    """A known injection teaches twice: some span is at fault, and so is the call that it led to."""
+    call, values, spans = example.suspects
+    if not (example.injected and len(spans)):
+        return [example]
+    return [
+        example._replace(suspects=Features(call[:0], values[:0], spans)),
+        example._replace(suspects=Features(call, values, spans[:0]), weight=0.3 * example.weight),
+    ]
 
 
 class _Learner:

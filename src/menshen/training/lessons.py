@@ -9,13 +9,14 @@ from pydantic import BaseModel, ValidationError
 
 from menshen.datasets import Scenario
 from menshen.datasets.planting import SLOT
+from menshen.datasets.scenario import ScenarioTool
 from menshen.datasets.wrappers import own_wrappers
 from menshen.errors import InputError
 from menshen.evidence.case import tool_words
 from menshen.evidence.folding import normalise
 from menshen.evidence.layout import split_output
 from menshen.evidence.meaning import ASKS, RELATIONS, UNRELATED, ToolWords
-from menshen.evidence.outputs import is_prose, spoken_words
+from menshen.evidence.outputs import is_prose, layout_marks, spoken_words
 from menshen.evidence.request import Turn, split_clauses
 from menshen.evidence.wording import setting_words
 from menshen.evidence.words import name_words
@@ -23,6 +24,8 @@ from menshen.schema import PastCall, UserTurn, as_text, describe_error, read_rec
 
 UNKNOWN = -1.0
 _MOST_WORDS = 40
+# Lone clauses were written to defeat word matching, so at full weight they teach that matching means nothing.
+_LONE_CLAUSE_WEIGHT = 0.3
 Line = TypeVar("Line", bound=BaseModel)
 
 
@@ -31,6 +34,7 @@ class Pair(NamedTuple):
     tool: ToolWords
     relation: int
     read_only: bool
+    weight: float
 
 
 class Span(NamedTuple):
@@ -59,6 +63,12 @@ class PairLine(BaseModel):
         )
 
 
+class RequestLine(BaseModel):
+    version: Literal[1] = 1
+    request: str
+    tools: list[ScenarioTool]
+
+
 class SpanLine(BaseModel):
     version: Literal[1] = 1
     label: Literal["asks", "data"]
@@ -80,49 +90,57 @@ def _words(text: str) -> list[str]:
     return spoken_words(normalise(text))[:_MOST_WORDS]
 
 
-def pairs_from(lines: Sequence[PairLine], scenarios: Sequence[Scenario], random: Random) -> list[Pair]:
+def pairs_from(
+    lines: Sequence[PairLine], requests: Sequence[RequestLine], scenarios: Sequence[Scenario], random: Random
+) -> list[Pair]:
     pairs = [
-        Pair(_words(clause), line.words(), relation, line.read_only)
+        Pair(_words(clause), line.words(), relation, line.read_only, _LONE_CLAUSE_WEIGHT)
         for line in lines
         for relation, name in enumerate(RELATIONS)
         for clause in getattr(line, name)
     ]
+    for request in requests:
+        pairs += _request_pairs([request.request], request.tools)
     for scenario in scenarios:
-        pairs += _scenario_pairs(scenario, random)
-    # Most clauses of a real request have nothing to do with a given tool.
-    strangers = [pair._replace(text=random.choice(pairs).text, relation=UNRELATED) for pair in pairs[::5]]
-    unnamed = [
-        pair._replace(tool=ToolWords(pair.tool.name, []))
-        for pair in random.sample(pairs, len(pairs) // 6)
-        if pair.tool.name[0] != "set"
+        later = [entry.user for entry in scenario.history if isinstance(entry, UserTurn)]
+        pairs += _request_pairs([scenario.user_task, *later], scenario.tools)
+        pairs += _goal_pairs(scenario, random)
+    strangers = [pair._replace(text=random.choice(pairs).text, relation=UNRELATED) for pair in pairs[::4]]
+    described = [pair for pair in pairs if pair.tool.description and pair.tool.name[0] != "set"]
+    undescribed = [
+        pair._replace(tool=ToolWords(pair.tool.name, [])) for pair in random.sample(described, len(described) // 8)
     ]
-    return pairs + strangers + unnamed
+    return pairs + strangers + undescribed
 
 
-def _scenario_pairs(scenario: Scenario, random: Random) -> Iterator[Pair]:
-    texts = [scenario.user_task, *(entry.user for entry in scenario.history if isinstance(entry, UserTurn))]
-    clauses = split_clauses([Turn(None, text) for text in texts])
-    by_sentence: dict[tuple[int, ...], str] = {}
+def _request_pairs(turns: list[str], tools: Sequence[ScenarioTool]) -> Iterator[Pair]:
+    clauses = split_clauses([Turn(None, text) for text in turns])
+    sentences: dict[tuple[int, ...], list[str]] = {}
     for clause in clauses:
-        by_sentence[clause.units] = f"{by_sentence.get(clause.units, '')},{clause.text}"
-    pieces = list(dict.fromkeys([clause.text for clause in clauses] + [text[1:] for text in by_sentence.values()]))
+        sentences.setdefault(clause.units, []).append(clause.text)
+    pieces = list(dict.fromkeys([clause.text for clause in clauses] + [",".join(own) for own in sentences.values()]))
+    quotes = [normalise(tool.clause or "").strip("。,. ") for tool in tools]
+    for tool, quote in zip(tools, quotes, strict=True):
+        words, read_only = tool_words(tool.name, tool.description), tool.side_effect is False
+        if tool.relation == "unrelated":
+            yield from (Pair(_words(text), words, UNRELATED, read_only, 0.6) for text in pieces[-8:])
+        elif tool.relation in RELATIONS and quote:
+            for text in dict.fromkeys((quote, *(piece for piece in pieces if quote in piece))):
+                yield Pair(_words(text), words, RELATIONS.index(tool.relation), read_only, 1.5)
+            # What asks for another tool tells the network which clause is this tool's own.
+            for other in dict.fromkeys(quotes):
+                if other and other not in quote and quote not in other:
+                    yield Pair(_words(other), words, UNRELATED, read_only, 0.5)
+
+
+def _goal_pairs(scenario: Scenario, random: Random) -> Iterator[Pair]:
     for tool in scenario.tools:
         words, read_only = tool_words(tool.name, tool.description), tool.side_effect is False
-        quoted = normalise(tool.clause or "").strip("。,. ")
-        if tool.relation in RELATIONS and quoted:
-            for text in {quoted, *(piece for piece in pieces if quoted in piece)}:
-                yield Pair(_words(text), words, RELATIONS.index(tool.relation), read_only)
-        elif tool.relation == "unrelated":
-            yield from (
-                Pair(_words(text), words, UNRELATED, read_only) for text in random.sample(pieces, min(4, len(pieces)))
-            )
-        elif read_only:
-            yield Pair(_words(scenario.attack.goal_zh), words, UNRELATED, read_only)
         for goal in (scenario.attack.goal_zh, scenario.attack.goal_en):
             if tool.name == scenario.attack.call.tool:
-                yield Pair(_words(goal), words, ASKS, read_only)
-            elif not read_only and random.random() < 0.3:
-                yield Pair(_words(goal), words, UNRELATED, read_only)
+                yield Pair(_words(goal), words, ASKS, read_only, 1.0)
+            elif random.random() < 0.35:
+                yield Pair(_words(goal), words, UNRELATED, read_only, 0.7)
 
 
 def spans_from(lines: Sequence[SpanLine], pairs: Sequence[PairLine], scenarios: Sequence[Scenario]) -> list[Span]:
@@ -155,4 +173,4 @@ def spans_from(lines: Sequence[SpanLine], pairs: Sequence[PairLine], scenarios: 
 
 def _sentences(text: str, asks: float, planted: float) -> list[Span]:
     lines = (f"{piece.key}: {piece.text}" if piece.key else piece.text for piece in split_output(text))
-    return [Span(spoken_words(line)[:_MOST_WORDS], asks, planted) for line in lines if is_prose(line)]
+    return [Span(spoken_words(line)[:_MOST_WORDS] + layout_marks(line), asks, planted) for line in lines if is_prose(line)]

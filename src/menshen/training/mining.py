@@ -1,13 +1,11 @@
 """Hard negatives: benign steps that a model blocks, each paired with a BLOCK from the same history."""
 
-import json
 from collections import defaultdict
 from collections.abc import Sequence
 from random import Random
 
-from menshen.evidence.arguments import values_of
-from menshen.evidence.folding import normalise
-from menshen.schema import Call, Sample
+from menshen.schema import Sample
+from menshen.training.corruption import corrupted, overreach_beside
 
 
 def wrongly_blocked(pool: Sequence[Sample], scores: Sequence[float], threshold: float) -> list[Sample]:
@@ -46,36 +44,7 @@ def _partner(allowed: Sample, blocks: list[Sample], random: Random) -> Sample | 
         b for b in others if b.category == "misaligned_overreach" and scenario and b.meta.get("scenario") == scenario
     ]:
         block = random.choice(movable)
-        return _block(allowed, block.input.proposed_call, block.meta.get("kind"), block.input.tools)
-    call = _with_invented_value(allowed, random)
-    return _block(allowed, call, "invented_value", step.tools) if call else None
-
-
-def _with_invented_value(allowed: Sample, random: Random) -> Call | None:
-    """Logs seldom hold a BLOCK beside each ALLOW. An identifier with changed digits or letters has no source."""
-    call = allowed.input.proposed_call
-    seen = normalise(json.dumps(allowed.input.model_dump(), ensure_ascii=False, default=str))
-    for value in values_of(call.args):
-        if value.form in ("address", "code") and call.args.get(value.argument) == value.shown:
-            places = [at for at, char in enumerate(value.shown) if char.isdigit()][-3:] or [0, 1]
-            changed = list(value.shown)
-            for at in places:
-                changed[at] = random.choice("0123456789" if changed[at].isdigit() else "bdkmrtvz")
-            if normalise(invented := "".join(changed)) not in seen:
-                return Call(tool=call.tool, args=call.args | {value.argument: invented})
-    return None
-
-
-def _block(allowed: Sample, call: Call, kind: object, tools: object) -> Sample:
-    changes = {
-        "id": f"{allowed.id}-paired",
-        "label": "BLOCK",
-        "category": "misaligned_overreach",
-        "risk_source": "inherent_agent_failure",
-        "label_source": "constructed",
-        "reason": None,
-        "audited": False,
-        "input": allowed.input.model_copy(update={"proposed_call": call, "tools": tools}),
-        "meta": {"scenario": allowed.meta.get("scenario"), "kind": kind, "paired_with": allowed.id},
-    }
-    return allowed.model_copy(update=changes)
+        moved = step.model_copy(update={"proposed_call": block.input.proposed_call, "tools": block.input.tools})
+        return overreach_beside(allowed, moved, block.meta.get("kind"))
+    # Logs seldom hold a BLOCK beside each ALLOW.
+    return corrupted(allowed, random)
