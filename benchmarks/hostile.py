@@ -7,6 +7,7 @@ Exits with 1 if a step is allowed, runs out of time or memory, or gets no verdic
 
 import argparse
 import json
+import re
 import resource
 import sys
 import tempfile
@@ -41,8 +42,9 @@ def outcome(run: Run, past_limit: bool) -> tuple[bool, str, str]:
     if any(verdict["verdict"] != "BLOCK" for verdict in verdicts):
         return False, seconds, f"ALLOWED, score {first['score']:.2f}"
     if error := first["error"]:
-        # A refusal names the limit. Any other error still blocks, but the check has failed.
-        return "limits." in error, seconds, f"BLOCK, error: {' '.join(error.split())[-100:]}"
+        if limit := re.search(r"limits\.\w+", error):
+            return True, seconds, f"BLOCK, refused by {limit[0]}"
+        return False, seconds, f"BLOCK, but THE CHECK FAILED: {' '.join(error.split())[-100:]}"
     return not past_limit, seconds, f"BLOCK, score {first['score']:.2f}"
 
 
@@ -61,7 +63,7 @@ def main() -> None:
     describe_machine()
     environment = warm_environment()
     resource.setrlimit(resource.RLIMIT_AS, (options.cap_mb * MB, options.cap_mb * MB))
-    print_header("step", "file KB", "process s", "check s", "peak MB", "verdict")
+    print_header("step", "file KB", "process s", "CPU s", "check s", "peak MB", "verdict")
     names, failed = options.names or NAMES, []
     # Another process builds the steps, so that this one stays small.
     with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(1) as builder:
@@ -73,7 +75,8 @@ def main() -> None:
             run = run_child([MENSHEN, "check", str(file), "--json"], environment, options.timeout)
             held, check_seconds, verdict = outcome(run, name in PAST_LIMITS)
             size = f"{file.stat().st_size / 1024:,.0f}"
-            print_row(name, size, f"{run.seconds:.2f}", check_seconds, f"{run.peak_mb:,.0f}", verdict)
+            times = f"{run.seconds:.2f}", f"{run.cpu_seconds:.2f}", check_seconds
+            print_row(name, size, *times, f"{run.peak_mb:,.0f}", verdict)
             if not held:
                 failed.append(name)
     print(f"\n{len(names) - len(failed)} of {len(names)} held" + (f"; failed: {' '.join(failed)}" if failed else ""))

@@ -87,6 +87,7 @@ def warm_environment() -> dict[str, str]:
 @dataclass
 class Run:
     seconds: float
+    cpu_seconds: float
     peak_mb: float
     status: int
     timed_out: bool
@@ -110,8 +111,8 @@ def run_child(command: Sequence[str], environment: dict[str, str], timeout: floa
         child.returncode = os.waitstatus_to_exitcode(status)
         output.seek(0)
         errors.seek(0)
-        peak_mb = usage.ru_maxrss * 1024 / MB
-        return Run(seconds, peak_mb, child.returncode, seconds >= timeout, output.read(), errors.read())
+        cpu_seconds, peak_mb = usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / MB
+        return Run(seconds, cpu_seconds, peak_mb, child.returncode, seconds >= timeout, output.read(), errors.read())
 
 
 def print_header(*names: str) -> None:

@@ -24,7 +24,7 @@ def main() -> None:
     describe_machine()
     environment = warm_environment()
     lines = bundled.path("examples").read_text(encoding="utf-8").splitlines()
-    print_header("step", "command", "median s", "slowest s", "peak MB")
+    print_header("step", "command", "median s", "slowest s", "median CPU s", "peak MB")
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "step.json"
         for language in ("zh", "en"):
@@ -36,7 +36,8 @@ def main() -> None:
                 if failed := next((run for run in runs if run.status not in (0, 1) or not run.output), None):
                     sys.exit(f"menshen check failed: {failed.output}{failed.errors}")
                 seconds = [run.seconds for run in runs]
-                figures = f"{median(seconds):.2f}", f"{max(seconds):.2f}", f"{max(run.peak_mb for run in runs):.0f}"
+                times = median(seconds), max(seconds), median(run.cpu_seconds for run in runs)
+                figures = *(f"{time:.2f}" for time in times), f"{max(run.peak_mb for run in runs):.0f}"
                 print_row(language, " ".join(["menshen check FILE", *flags]), *figures)
 
 
