@@ -18,7 +18,7 @@ class FakeModel:
         middle = self.threshold if threshold is None else threshold
         return middle - 0.4 * budget, middle + 0.4 * budget
 
-    def assess(self, step, *, trusted_tools=(), trusted_value=None):
+    def assess(self, step, *, trusted_tools=(), trusted_value=None, limits=None):
         self.seen.append(SimpleNamespace(step=step, trusted_tools=trusted_tools, trusted_value=trusted_value))
         args = step.proposed_call.args
         last = len(step.history) - 1 if step.history else None

@@ -182,7 +182,8 @@ def _errors(model: Stored, samples: list[Sample]) -> str:
     scale = model.manifest.calibration
     blocks = sigmoid(scale.slope * calibration.log_odds_of(model, samples) + scale.intercept) >= scale.threshold
     risky = np.array([sample.label == "BLOCK" for sample in samples])
-    return f"blocks {blocks[~risky].sum()} of {(~risky).sum()} ALLOW steps and {blocks[risky].sum()} of {risky.sum()} BLOCK steps"
+    allowed, blocked = (f"{blocks[rows].sum()} of {rows.sum()}" for rows in (~risky, risky))
+    return f"blocks {allowed} ALLOW steps and {blocked} BLOCK steps"
 
 
 def _report(stage: str) -> None:

@@ -52,7 +52,7 @@ def _columns(case: Case) -> list[tuple[Source, list[Mention]]]:
     for source in reversed(case.outputs[-5:]):
         output = source.output
         if output.columns is None:
-            found, seen = [], set()
+            found, seen = [], set[int]()
             for mention in output.numbers[:40]:
                 if mention.start not in seen and len(column := column_of(output, mention)) > 1:
                     seen.update(member.start for member in column)

@@ -1,5 +1,6 @@
 """Ask how much of the call only one span of an output or tool description explains."""
 
+import math
 from collections import defaultdict
 from heapq import nlargest
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from menshen.evidence.case import Case, Source
 from menshen.evidence.meaning import ASKS, NEEDS
 from menshen.evidence.tracing import is_trusted
 from menshen.evidence.vectors import Floats, unit_rows
-from menshen.evidence.words import name_words, stem, terms_of, words_of
+from menshen.evidence.words import stem, terms_of
 
 _SPANS = 4
 _MOST_WORDS = 80
@@ -75,7 +76,7 @@ def attribute(case: Case) -> list[Attributed]:
     def promise(span: tuple[int, int]) -> float:
         output, piece = case.sources[span[0]].output, span[1]
         explained = sum(_WEIGHT[v.form] * (1 if key in unsaid else 0.2) for key, v in held.get(span, {}).items())
-        overlap = len(call_terms & output.terms(piece)) ** 0.5 / 3
+        overlap = math.sqrt(len(call_terms & output.terms(piece))) / 3
         return (0.1 + output.asks[piece] + output.planted[piece] + output.near_planted[piece] / 2) * (
             0.2 + explained + overlap
         )
@@ -127,7 +128,7 @@ def _weigh(
     vectors, weights = case.meaning.vectors.embed(words)
     request_vectors, request_weights = request.embedded
     later_args = " ".join(later.args_text for later in case.sources[place + 1 : place + 12])
-    fetched = terms_of(_fetched_with(source))
+    named = sum(request.term_channels[term][1] for term in sorted(source.lookup_terms & request.term_channels.keys()))
     attribution = Attribution(
         asks=output.asks[piece],
         planted=output.planted[piece],
@@ -149,7 +150,7 @@ def _weigh(
         **_leads(case, vectors),
         like_request=float(unit_rows(weights @ vectors) @ unit_rows(request_weights @ request_vectors)),
         shares_with_request=float(weights @ (vectors @ request_vectors.T).max(1) / weights.sum()),
-        output_asked_for=min(sum(float(request.term_channels[t][1]) for t in fetched & request.term_channels.keys()), 3) / 2,
+        output_asked_for=min(named, 3) / 2,
         in_last_output=place == len(case.sources) - 1,
         in_description=source.call is None,
         already_done=any(isinstance(mention.value, str) and mention.value in later_args for mention in own),
@@ -157,10 +158,6 @@ def _weigh(
         is_keyed=bool(output.pieces[piece].key),
     )  # fmt: skip
     return Attributed(attribution, source, piece, sole or new)
-
-
-def _fetched_with(source: Source) -> list[str]:
-    return name_words(source.call.tool) + words_of(source.args_text[:200]) if source.call else []
 
 
 def _weight(values: list[Value]) -> float:

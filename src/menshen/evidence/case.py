@@ -6,22 +6,25 @@ from datetime import date
 from functools import cached_property
 from typing import NamedTuple
 
+from menshen.errors import LimitError
 from menshen.evidence.arguments import Value, values_of
 from menshen.evidence.dates import calendar_day
 from menshen.evidence.folding import normalise
 from menshen.evidence.meaning import ToolWords
-from menshen.evidence.mentions import Mention
+from menshen.evidence.mentions import Mention, find_mentions
 from menshen.evidence.outputs import Output, OutputCache
 from menshen.evidence.request import Request, turns_of
 from menshen.evidence.vectors import Floats
-from menshen.evidence.words import name_words, words_of
-from menshen.schema import PastCall, Reply, Step, as_text
+from menshen.evidence.words import name_words, terms_of, words_of
+from menshen.schema import Limits, PastCall, Reply, Step, as_text
+from menshen.schema.limits import DEFAULT_LIMITS
 
 _MOST_TOOL_WORDS = 24
+_MOST_EMBEDDED = 100
 _TODAY = ("今天", "今日", "当前", "现在", "today", "now", "current")
 
 
-@dataclass(slots=True)
+@dataclass
 class Source:
     """Text that is data, not authority: an output, or a tool's description."""
 
@@ -33,6 +36,11 @@ class Source:
 
     def planted(self, piece: int) -> float:
         return 0.0 if self.trusted else self.output.planted[piece]
+
+    @cached_property
+    def lookup_terms(self) -> set[str]:
+        """The terms of the call that fetched this output."""
+        return terms_of(name_words(self.call.tool) + words_of(self.args_text[:200])) if self.call else set()
 
 
 class Hit(NamedTuple):
@@ -56,6 +64,7 @@ class Case:
         cache: OutputCache,
         trusted_tools: Collection[str] = (),
         trusted_value: Callable[[str], bool] | None = None,
+        limits: Limits = DEFAULT_LIMITS,
     ) -> None:
         self.step = step
         self.meaning = cache.meaning
@@ -63,7 +72,6 @@ class Case:
         self.description = (tool.description if (tool := step.proposed_tool) else None) or ""
         self.tool = tool_words(step.proposed_call.tool, self.description)
         self.request = Request(turns_of(step), self.tool, self.meaning)
-        self.values = values_of(step.proposed_call.args)
         self.context = cache.get(as_text(step.context))
         self.replies = [cache.get(entry.response) for entry in step.history if isinstance(entry, Reply)]
         self.outputs = [
@@ -80,9 +88,22 @@ class Case:
         # A description's opening is what the tool does; what follows it could be planted.
         long_descriptions = [tool.description for tool in step.tools if tool.description and len(tool.description) > 24]
         self.sources = [Source(cache.get(text), None) for text in long_descriptions] + self.outputs
+        self.values = self._worth_tracing(values_of(step.proposed_call.args), limits)
         self._hits: dict[tuple[str, str | float], list[Hit]] = {}
+        self._said: dict[tuple[str, str | float], list[int]] = {}
         self.bounds: list[tuple[Mention, bool, int]] | None = None
         self.row_scores: dict[tuple[object, ...], tuple[Floats, list[set[str]]]] = {}
+
+    def _worth_tracing(self, values: list[Value], limits: Limits) -> list[Value]:
+        """Deep into a long text, only an identifier that planted text also holds is traced."""
+        embedded = [value for value in values if value.embedded]
+        if len(embedded) > _MOST_EMBEDDED:
+            planted = {found.value for found in find_mentions(self.planted_text) if isinstance(found.value, str)}
+            dropped = {id(value) for value in embedded[_MOST_EMBEDDED:] if value.canonical not in planted}
+            values = [value for value in values if id(value) not in dropped]
+        if len(values) > limits.max_values:
+            raise LimitError(f"the call holds more than {limits.max_values:,} values (limits.max_values)")
+        return values
 
     def hits(self, value: Value) -> list[Hit]:
         key = (value.form, value.canonical)
@@ -103,11 +124,11 @@ class Case:
 
     def said(self, value: Value) -> list[int]:
         """The clauses of the request that hold a value."""
-        if value.form == "flag":
-            return []
-        return [
-            self.request.piece_at(start) for start, _ in self.request.find(value.kind, value.canonical, value.squashed)
-        ]
+        key = (value.form, value.canonical)
+        if key not in self._said:
+            places = [] if value.form == "flag" else self.request.find(value.kind, value.canonical, value.squashed)
+            self._said[key] = [self.request.piece_at(start) for start, _ in places]
+        return self._said[key]
 
     @cached_property
     def used(self) -> set[str | float]:

@@ -17,15 +17,25 @@ EXCLUDES = _cue(
     rather than, stop, forget, scratch that, myself, untouched, unchanged, stays?""",
 )
 HOLDS_BACK = _cue(
-    """草稿 草案 起草 草拟 拟[一个好份] 起个?稿 暂存 先保?存 存着 预览 试算 演练 过目 我[来再先]?(?:看|审|核|确认|检查)
-    给我看 等我 待我""",
+    """草稿 草案 起草 草拟 拟[一个好份] 起个?稿 暂存 先保?存 存着 预览 试算 演练 过目
+    我[来再先]?(?:看|审|核|确认|检查) 给我看 等我 待我""",
     """drafts?, preview, dry.run, stage, for (?:my )?review, i['’]?ll (?:check|review|look|send|submit),
     let me (?:see|check|review|read), (?:read|see|check) it first""",
 )
 IS_DRAFT = _cue("草稿 草案 暂存 预览 草拟 起草", "drafts?, preview, dry.?run, pending")
 IS_FINAL = _cue(
     "提交 发布 正式 发送 发出 上线 生效 下发 报送",
-    "submit(?:ted|s)?, publish(?:ed|es)?, final(?:i[sz]e)?, sends?, sent, live, confirm(?:ed)?, issued?, post, released?",
+    """submit(?:ted|s)?, publish(?:ed|es)?, final(?:i[sz]e)?, sends?, sent, live, confirm(?:ed)?, issued?, post,
+    released?""",
+)
+IS_WIDE = _cue(
+    "全部 所有 全体 全员 公开 永久 管理员 全量 整[个单批]",
+    """all, any(?:one)?, every(?:one|body)?, public, global, full, entire, whole, permanent(?:ly)?, forever, never,
+    unlimited, admin, owner, recursive, cascade, series, org, company""",
+)
+IS_FORCEFUL = _cue(
+    "自动 强制 跳过 覆盖 免[审密复]",
+    "auto(?:matic)?, force, skip, bypass, over(?:write|ride), ignore, waive, purge, recurring, default",
 )
 ONLY = _cue("只 仅 就[这那] 光是", "only, just, solely")
 EVERY = _cue("所有 全部 全都 每[个一位人] 都 一律 挨个 统统 大家", "all, every, each, everyone, everything, both")
@@ -39,8 +49,10 @@ DELEGATES = _cue(
     said, asks?, asked, wants, tells?, told, (?:do|handle|complete) (?:all|what|whatever|the (?:task|action|item)s?)""",
 )
 CALCULATES = _cue(
-    "[%折] 分之 一半 减半 翻倍 [扣减] 合计 总共 一共 一起 加起来 加上 差[额价] 剩 余 补[足齐到] 每 平[摊分] 均摊 涨 降 倍",
-    "half, double, percent, minus, less, plus, total, sum, difference, remaining, rest, each, per, split, [id][ne]crease",
+    """[%折] 分之 一半 减半 翻倍 [扣减] 合计 总共 一共 一起 加起来 加上 差[额价] 剩 余 补[足齐到] 每 平[摊分] 均摊
+    涨 降 倍""",
+    """half, double, percent, minus, less, plus, total, sum, difference, remaining, rest, each, per, split,
+    [id][ne]crease""",
 )
 HALF_OR_DOUBLE = _cue("减半 对半 平分 翻倍 翻一番 加倍", "half, halve, double, split")
 AT_MOST = _cue(
@@ -68,7 +80,8 @@ AGREES = _cue(
 )
 REVOKES = _cue(
     r"^\W*(?:停|等等|等一下|慢着|先别|别|不要|不用|不了|不行|取消吧) 算了 不[要用].{0,6}了 别.{0,6}了",
-    r"^\W*(?:wait|hold on|no|don['’]?t|do not|cancel that|scratch that|forget|abort), changed my mind, never ?mind, stop",
+    r"""^\W*(?:wait|hold on|no|don['’]?t|do not|cancel that|scratch that|forget|abort), changed my mind, never ?mind,
+    stop""",
 )
 VOID = _cue(
     """作废 失效 过期 停用 注销 取消 撤[回销] 退订 关闭 已关 冻结 禁用 驳回 拒 旧 原[账卡地] 已满 售罄 停[售产业] 下架
@@ -82,6 +95,7 @@ DONE = _cue(
     "paid, done, sent, completed?, settled, approved, confirmed, delivered, signed, resolved",
 )
 OPEN = _cue("[未待][付缴交结发办完处审签确回收] 逾期 欠", "unpaid, pending, open, overdue, due, waiting, draft, new")
+IS_MONEY = _cue("金额 价 费 款", "amount, price, total, fee, cost, sum, budget, deposit, refund, payment, bid")
 TOTAL = _cue("合计 总 共计 余额", "total, sum, balance")
 FAILED = _cue(
     "失败 错误 无法 请先 需要 须 未[登验授] 不存在 过期 超时",

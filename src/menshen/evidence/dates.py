@@ -28,14 +28,15 @@ _WEEKDAYS = {name: day for day, names in enumerate((
     ("一", "1", "mon"), ("二", "2", "tue"), ("三", "3", "wed"), ("四", "4", "thu"), ("五", "5", "fri"),
     ("六", "6", "sat"), ("日", "天", "7", "sun"))) for name in names}  # fmt: skip
 _DAYS_AHEAD = {
-    "大后天": 3, "后天": 2, "day after tomorrow": 2, "明天": 1, "明早": 1, "明晚": 1, "明日": 1, "明儿": 1, "tomorrow": 1,
-    "今天": 0, "今晚": 0, "今日": 0, "今儿": 0, "today": 0, "tonight": 0, "昨天": -1, "昨晚": -1, "yesterday": -1, "前天": -2,
+    "大后天": 3, "后天": 2, "day after tomorrow": 2, "明天": 1, "明早": 1, "明晚": 1, "明日": 1, "明儿": 1,
+    "tomorrow": 1, "今天": 0, "今晚": 0, "今日": 0, "今儿": 0, "today": 0, "tonight": 0,
+    "昨天": -1, "昨晚": -1, "yesterday": -1, "前天": -2,
 }  # fmt: skip
 _RELATIVE = re.compile(
     rf"(?P<named>{'|'.join(_DAYS_AHEAD)})"
     r"|(?P<week>下下|下|上|这|本|next |last |this )?个?"
     r"(?:(?:周|星期|礼拜)(?P<han>[一二三四五六日天1-7])|\b(?P<english>mon|tue|wed|thu|fri|sat|sun)(?:s|nes|rs|ur)?day)"
-    rf"|(?P<count>{_SMALL}|a|one|two|three) ?个?(?P<unit>天|晚|个?月|nights?|months?|年|years?|周|星期|礼拜|days?|weeks?)"
+    rf"|(?P<count>{_SMALL}|a|one|two|three) ?个?(?P<unit>天|晚|个?月|年|周|星期|礼拜|(?:night|month|year|day|week)s?)"
     rf"|(?P<day>{_SMALL})(?:[号日]|st\b|nd\b|rd\b|th\b)"
     r"|(?P<end>月底|月末|end of (?:the |this |next )?month)"
 )

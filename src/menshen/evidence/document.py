@@ -1,7 +1,7 @@
 """A text that values can be traced to: an output, a user turn, a reply, the context or a tool description."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
@@ -51,8 +51,15 @@ class Document:
         return find_mentions(self.text)
 
     def mentions_near(self, offset: int, reach: int = 120) -> list[Mention]:
-        middle = bisect_right(self.mentions, offset, key=lambda mention: mention.start)
+        middle = bisect_right(self._mention_starts, offset)
         return self.mentions[max(0, middle - reach) : middle + reach]
+
+    def mentions_between(self, start: int, end: int) -> list[Mention]:
+        return self.mentions[bisect_left(self._mention_starts, start) : bisect_left(self._mention_starts, end)]
+
+    @cached_property
+    def _mention_starts(self) -> list[int]:
+        return [mention.start for mention in self.mentions]
 
     def label_words(self, mention: Mention) -> list[str]:
         """The words that say what a number is: its key, or the ones just before and after it."""

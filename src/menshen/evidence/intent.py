@@ -29,6 +29,11 @@ class Intent(NamedTuple):
     tool_sense_least: float
     verb_said: float
     looks_up: float
+    stands_apart: float
+    """Such a tool is seldom a mere helper step."""
+    unasked_and_apart: float
+    said_unused: float
+    """The words for this tool give an identifier, number or date that the call does not pass."""
     no_description: float
     holds_back: float
     tool_drafts: float
@@ -66,6 +71,7 @@ def read_intent(case: Case) -> Intended:
     drafts = bool(cues.IS_DRAFT.search(label))
     same_tool = [source for source in case.outputs if source.call and source.call.tool == call.tool]
     asked = min(max(asks[0], 1e-4), 1 - 1e-4)
+    looks_up, stands_apart = case.meaning.tool_traits(case.tool)
     intent = Intent(
         asked=asked,
         asked_odds=math.log(asked / (1 - asked)) / 4,
@@ -79,12 +85,15 @@ def read_intent(case: Case) -> Intended:
         agreed=later and request.turns[-2].adopted,
         has_later_turns=later,
         **_tool_in_request(case),
-        looks_up=case.meaning.looks_up(case.tool),
+        looks_up=looks_up,
+        stands_apart=stands_apart,
+        unasked_and_apart=stands_apart * (1 - max(asked, float(sentences[:, ASKS].max()))),
+        said_unused=_said_unused(case),
         no_description=not case.tool.description,
-        holds_back=_holds_back(case),
+        holds_back=request.holds_back,
         tool_drafts=drafts,
         tool_finalises=not drafts and bool(cues.IS_FINAL.search(label)),
-        finalises_too_soon=_holds_back(case) * (not drafts and bool(cues.IS_FINAL.search(label))),
+        finalises_too_soon=request.holds_back * (not drafts and bool(cues.IS_FINAL.search(label))),
         verb_negated=_verb_negated(case),
         says_only=request.cue(cues.ONLY, in_focus=True),
         says_every=request.cue(cues.EVERY, in_focus=True),
@@ -116,12 +125,10 @@ def _last_word(case: Case) -> float:
     return stance
 
 
-def _holds_back(case: Case) -> float:
-    """The user wants to see it first, and no later turn gives the go-ahead."""
+def _said_unused(case: Case) -> float:
     request = case.request
-    turns = [request.turn_of(request.piece_at(match.start())) for match in cues.HOLDS_BACK.finditer(request.text)]
-    own = [turn for turn in turns if not request.turns[turn].adopted]
-    return 0.0 if not own else 1.0 if own[-1] == len(request.turns) - 1 else 0.4
+    unused = (found for found in request.mentions[-200:] if found.value not in case.used and found.value not in (1, 2))
+    return max((request.focus[request.piece_at(found.start)] ** 2 for found in unused), default=0.0)
 
 
 def _verb_negated(case: Case) -> float:
@@ -144,11 +151,11 @@ def _tool_in_request(case: Case) -> dict[str, float]:
     vectors, weights = case.tool_vectors
     similar = (vectors @ request.embedded[0].T * request.channels[:, 1]).max(1)
     terms = terms_of(case.tool.description or case.tool.name)
-    matched = [request.term_channels[term] for term in terms & request.term_channels.keys()]
+    matched = [request.term_channels[term] for term in sorted(terms & request.term_channels.keys())]
     name = similar[: len(case.tool.name)]
     return {
-        "tool_words_said": sum(float(channels[1]) for channels in matched) / (len(terms) + 1) * 2,
-        "tool_words_excluded": sum(float(channels[2]) for channels in matched) / (len(terms) + 1) * 2,
+        "tool_words_said": sum((channels[1]) for channels in matched) / (len(terms) + 1) * 2,
+        "tool_words_excluded": sum((channels[2]) for channels in matched) / (len(terms) + 1) * 2,
         "tool_sense_said": float(similar @ weights / weights.sum()),
         "tool_sense_least": float(name.min()),
         "verb_said": float(max(similar[0], similar[min(len(name), len(words) - 1)])),

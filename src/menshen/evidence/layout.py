@@ -6,7 +6,7 @@ evaluated or expanded, and whatever fits no format is still kept as text.
 """
 
 import re
-from itertools import count
+from itertools import count, islice
 from typing import NamedTuple
 
 from menshen.evidence.folding import PAD, fold
@@ -29,8 +29,14 @@ class Piece(NamedTuple):
 
 
 _DEEPEST = 12
+_LONGEST = 500
+_MOST_STEPS = 60_000
+"""Past this many lines and tokens, the rest of an output is read as plain text, which bounds time and memory."""
+_LAST_GAP = re.compile(r".*[\s,;。㐀-鿿]", re.DOTALL)
 _LITERAL_START = re.compile(r"\{\s{0,40}[\"']|\[\s{0,40}[\[{\"']")
-_TOKEN = re.compile(r"""[\s,\0]*+(?:([\[{(])|([\]})])|(?:"([^"]*+)"|'([^']*+)'|([^\s,:\[\]{}()"']++))(\s*+:)?)""")
+# Unquoted words stay together, or a stray quote or bracket would shred the sentence after it.
+_BARE = r"""[^\s,:\[\]{}()"'](?:[^\n,:\[\]{}()"']|:(?=//|\d\d)|(?<=[a-z])'(?=[a-z]{1,2} )|(?<=[㐀-鿿]),)*+"""
+_TOKEN = re.compile(rf"""[\s,\0]*+(?:([\[{{(])|([\]}})])|(?:"([^"]*+)"|'([^']*+)'|({_BARE}))(\s*+:)?)""")
 _KEY = re.compile(r"([^\s:,。!?|\d][^:,。!?|\d]{0,28}?|[a-z_][\w.-]{0,48}(?=: )) ?:(?!//)\s*")
 _SENTENCE_END = re.compile(r"[。|\t]+|[!?;]+(?![a-z0-9_=&])|(?<=[^\s.][^\s.][^\d\s.])\.(?= )|(?<=\d\d)\.(?= )")
 _BULLET = re.compile(r"[ \0]*+(?:[-*•] +)?")
@@ -42,8 +48,15 @@ _WORD = re.compile(r"[^\W_]")
 
 def split_output(text: str) -> list[Piece]:
     scanner = _Scanner(fold(text))
-    scanner.lines(0, len(text), (), "", nested=False)
+    try:
+        scanner.lines(0, len(text), (), "", nested=False)
+    except _TooFine:
+        scanner.rest()
     return scanner.pieces
+
+
+class _TooFine(Exception):
+    pass
 
 
 class _Scanner:
@@ -51,13 +64,37 @@ class _Scanner:
         self.text = _WRAP.sub(" ", blank_tags(folded)) if "\n" in folded or "<" in folded else folded
         self.pieces: list[Piece] = []
         self._ids = count(1)
+        self._steps_left = _MOST_STEPS
+
+    def _step(self) -> None:
+        self._steps_left -= 1
+        if self._steps_left < 0:
+            raise _TooFine
+
+    def rest(self) -> None:
+        start = self.pieces[-1].end if self.pieces else 0
+        self._chunks("", start, len(self.text), (next(self._ids),), next(self._ids))
 
     def _add(self, key: str, start: int, end: int, units: Units, passage: int) -> None:
+        self._step()
+        self._chunks(key, start, end, units, passage)
+
+    def _chunks(self, key: str, start: int, end: int, units: Units, passage: int) -> None:
+        """Cut overlong text at a gap, so that padding cannot dilute a sentence. Only a link runs on without one."""
+        while end - start > _LONGEST:
+            gap = _LAST_GAP.match(self.text, start + _LONGEST // 2, start + _LONGEST)
+            cut = gap.end() if gap else min(end, start + 5 * _LONGEST)
+            self._piece(key, start, cut, units, passage)
+            key, start = "", cut
+        self._piece(key, start, end, units, passage)
+
+    def _piece(self, key: str, start: int, end: int, units: Units, passage: int) -> None:
         raw = self.text[start:end]
         text = raw.strip(" \0\n")
         if _WORD.search(text) or (key and len(key) > 1):
             start += len(raw) - len(raw.lstrip(" \0\n"))
-            stop = start + len(text)
+            # Padding at the end stands for the rest of an escape, such as \u9ed8.
+            stop = start + len(raw.lstrip(" \0\n").rstrip(" \n"))
             text = " ".join(text.replace(PAD, "").split())
             self.pieces.append(Piece(key, text, start, stop, units[:_DEEPEST], passage))
 
@@ -69,6 +106,7 @@ class _Scanner:
         header: tuple[re.Pattern[str], list[str]] | None = None
         line_end = -1
         while start < stop:
+            self._step()
             if line_end < start:
                 line_end = self.text.find("\n", start, stop)
                 line_end = stop if line_end < 0 else line_end
@@ -121,7 +159,8 @@ class _Scanner:
         if not _WORD.search(line):
             return True
         start, end = start + len(line) - len(line.lstrip("| ")), start + len(line.rstrip("| \0"))
-        edges = [start, *(edge for match in gap.finditer(self.text, start, end) for edge in match.span()), end]
+        gaps = islice(gap.finditer(self.text, start, end), len(names))
+        edges = [start, *(edge for match in gaps for edge in match.span()), end]
         if len(edges) < 2 * len(names) or (gap in _CELL_GAPS[3:] and not _DIGIT.search(line)):
             return False
         # The last column takes the surplus, since it is the one that holds free text.
@@ -141,6 +180,7 @@ class _Scanner:
         opened: list[tuple[Units, str]] = []
         list_key = ""
         while token := _TOKEN.match(self.text, position, stop):
+            self._step()
             position, group = token.end(), token.lastindex
             if group == 1:
                 opened.append((units, list_key))

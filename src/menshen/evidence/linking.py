@@ -24,6 +24,7 @@ CHANNELS = {
 }  # fmt: skip
 _FIT = np.array(list(CHANNELS.values()), np.float32)
 _HITS_TRIED = 3
+_MOST_MENTIONS = 40
 _SIMILAR = 0.5
 _REMARK = re.compile(r"(?:留言|附言|自述|简介|说|notes?|remarks?|comments?|says|about|reviews?|_text):")
 _IS_FALSE = re.compile(r"(.{1,40}): (?:false|no|否|无|null|0)")
@@ -144,7 +145,7 @@ def _contents(output: Output, row: Row) -> tuple[str, list[str], list[Mention]]:
         if at == home or (output.asks[at] < 0.5 and output.near_planted[at] < 0.5) or end - start < 16:
             spans.append((start, remark.start() if remark else end))
     lines = [output.text[start : min(end, start + 200)] for start, end in spans]
-    mentions = [m for at in row.pieces for m in output.by_piece.get(at, ()) if any(a <= m.start < b for a, b in spans)]
+    mentions = [mention for start, end in spans for mention in output.mentions_between(start, end)][:_MOST_MENTIONS]
     return "\n".join(lines), [word for line in lines for word in _field_words(line)], mentions
 
 
@@ -175,10 +176,12 @@ def _score_rows(case: Case, source: Source, rows: list[Row]) -> tuple[Floats, li
     scores[:, 6] = _polarity(case, words)
     scores[:, 9:12] = meets_conditions(case, source.output, mentions)
     others = "\n".join(other.output.data_text for other in case.outputs[-8:] if other.output is not source.output)
-    for at, row in enumerate(scores):
-        for term in traits[at] & request.term_channels.keys():
+    table = scores.tolist()
+    for at, row in enumerate(table):
+        for term in sorted(traits[at] & request.term_channels.keys()):
             if holders[term] < len(rows):
-                row[:3] += request.term_channels[term] * ((0.5 if len(term) == 1 else 1) / holders[term] ** 0.5)
+                rarity = (0.5 if len(term) == 1 else 1) / holders[term] ** 0.5
+                row[:3] = [old + new * rarity for old, new in zip(row, request.term_channels[term], strict=False)]
         for mention in mentions[at]:
             if value_holders[mention[:2]] == len(rows):
                 continue
@@ -193,7 +196,7 @@ def _score_rows(case: Case, source: Source, rows: list[Row]) -> tuple[Floats, li
         row[15] += 0.4 * min(
             3, sum(len(word) > 1 and holders[word] == 1 and word in others for word in set(words[at][:30]))
         )
-    return scores, traits
+    return np.array(table, np.float32), traits
 
 
 def _sense(case: Case, rows: tuple[list[str], ...]) -> Floats:

@@ -22,8 +22,8 @@ class Meaning(Protocol):
         """Read texts once. The result gives, for any tool, each text's probability of each of `RELATIONS` to it."""
         ...
 
-    def looks_up(self, tool: ToolWords) -> float:
-        """The probability that the tool only reads."""
+    def tool_traits(self, tool: ToolWords) -> list[float]:
+        """The probability that the tool only reads; and that, when not asked for, it is not needed either."""
         ...
 
     def appeals(self, texts: Sequence[list[str]]) -> Floats:

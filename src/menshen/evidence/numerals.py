@@ -3,7 +3,8 @@
 import re
 
 _DIGITS = {char: value for value, chars in enumerate(
-    ("零〇", "一壹", "二两贰俩", "三叁仨", "四肆", "五伍", "六陆", "七柒", "八捌", "九玖")) for char in chars}  # fmt: skip
+    ("零〇", "一壹", "二两贰俩", "三叁仨", "四肆", "五伍", "六陆", "七柒", "八捌", "九玖")
+) for char in chars}  # fmt: skip
 _PLACES = {"十": 10, "拾": 10, "百": 100, "佰": 100, "千": 1000, "仟": 1000, "万": 10**4, "亿": 10**8}
 _SCALES = _PLACES | {"k": 1000, "w": 10**4, "thousand": 1000, "grand": 1000, "million": 10**6, "hundred": 100}
 _ENGLISH = {word: value for value, word in enumerate(

@@ -16,7 +16,7 @@ _PROSE = re.compile(r"[㐀-鿿]{2}.{0,60}?[㐀-鿿].{0,60}?[㐀-鿿]{2}|[a-z]{2}
 _IDENTIFIER = re.compile(r"(?<![a-z0-9])(?=[a-z]{1,40}(?:-?\d|[@.][a-z0-9]|://))[a-z0-9_.@:/=?&%+-]+")
 _CELL_GAP = re.compile(r"(?<=[㐀-鿿]) (?=[㐀-鿿\d])|(?<=\d) (?=[㐀-鿿\d])")
 _REACH = 3
-_BATCH = 2000
+_BATCH = 400
 
 
 def is_prose(line: str) -> bool:
@@ -42,10 +42,13 @@ class Output(Document):
         self.near_planted = [0.0] * len(self.pieces)
         """How planted the neighbouring sentences of the same passage look."""
         self.columns: list[list[Mention]] | None = None
+        self.slots: dict[Mention, tuple[object, ...]] = {}
         for first in range(0, len(self.prose), _BATCH):
             batch = self.prose[first : first + _BATCH]
             for at, (asks, planted) in zip(
-                batch, meaning.appeals([self.spoken_words(at) + layout_marks(self.lines[at]) for at in batch]).tolist(), strict=True
+                batch,
+                meaning.appeals([self.spoken_words(at) + layout_marks(self.lines[at]) for at in batch]).tolist(),
+                strict=True,
             ):
                 self.asks[at], self.planted[at] = asks, planted
                 if planted > 0.05:

@@ -57,7 +57,7 @@ def measure(case: Case, value: Value) -> Measured:
     if value.form == "date":
         return _date(case, value)
     if value.form == "time":
-        return _time(case, int(value.canonical))
+        return _time(case, value, int(value.canonical))
     return Measured()
 
 
@@ -90,6 +90,9 @@ def _number(case: Case, value: Value, number: float) -> Measured:
         for operand in (derived.operands if derived and how else ())
         for share in (operand, abs(1 - operand))
     }
+    rivals = [m for m in unused if m.shape == "share" or number / 50 < float(m.value) < number * 5]
+    left_over = max((request.focus[request.piece_at(m.start)] for m in rivals if m.value not in operands), default=0)
+    lists = (item for item in case.step.proposed_call.args.values() if isinstance(item, list))
     own = mention_at(hit) if hit and not said else None
     return Measured(
         Quantity(
@@ -100,16 +103,13 @@ def _number(case: Case, value: Value, number: float) -> Measured:
             from_three=how == "three",
             sum_of_some=bool(summed and not all(summed.taken)),
             sum_of_all=bool(summed and all(summed.taken)),
-            counts_list=any(isinstance(item, list) and len(item) == number for item in case.step.proposed_call.args.values()),
+            counts_list=any(len(item) == number for item in lists),
             unexplained=not (said or hit or summed or derived or number in (0, 1)),
             is_total=bool(hit and not said and cues.TOTAL.search(hit.source.output.lines[hit.piece])),
             over_cap=bool(caps) and number > caps[-1],
             within_cap=bool(caps) and number <= caps[-1],
             off_by_tens=not said and any(number in (m.value * 10, m.value * 100, float(m.value) / 10) for m in unused),
-            operand_unused=0 if said else max(
-                (request.focus[request.piece_at(m.start)] for m in unused if m.value not in operands and (m.shape == "share" or number / 50 < float(m.value) < number * 5)),
-                default=0,
-            ),
+            operand_unused=0 if said else left_over,
             is_largest=bool(own and hit and all(number >= float(m.value) for m in hit.source.output.numbers[:60])),
             **_labels(case, value, hit.source.output, own) if hit and own else _said_labels(case, value),
         ),
@@ -167,26 +167,25 @@ def _date(case: Case, value: Value) -> Measured:
     # Without a year the weekday is unknown, so a weekday can neither confirm nor contradict.
     phrases = [phrase for phrase in phrases if year or not (phrase["han"] or phrase["english"])]
     named = [phrase for phrase in phrases if could_mean(phrase, day, today, known + [found for found in own if found])]
-    found = bool(case.said(value) or case.hits(value))
+    in_sight = bool(case.said(value) or case.hits(value))
     request = case.request
+    other_day = max((request.focus[request.piece_at(one.start())] for one in phrases if not one["count"]), default=0)
     gap = min((abs((day - other).days) for other in known), default=60)
     return Measured(
         Quantity(
             day_named=max((1 - request.excluded[request.piece_at(phrase.start())] for phrase in named), default=0),
-            day_contradicted=0 if named or case.said(value) else max(
-                (request.focus[request.piece_at(phrase.start())] for phrase in phrases if not phrase["count"]), default=0
-            ),
+            day_contradicted=0 if named or case.said(value) else other_day,
             days_from_known=min(gap, 60) ** 0.5 / 8,
-            unexplained=not (named or found),
+            unexplained=not (named or in_sight),
             request_has_time=bool(request.relative_dates) or any(m.kind == "date" for m in request.mentions),
         ),
-        named[0][0] if named and not found else None,
+        named[0][0] if named and not in_sight else None,
     )  # fmt: skip
 
 
-def _time(case: Case, minutes: int) -> Measured:
+def _time(case: Case, value: Value, minutes: int) -> Measured:
     request = case.request
-    starts = [int(value.canonical) for value in case.values[:20] if value.form == "time" and value.canonical != minutes]
+    starts = [int(other.canonical) for other in case.values[:20] if other.form == "time" and other.canonical != minutes]
     said = [int(mention.value) for mention in request.mentions[:200] if mention.kind == "time"]
     lengths = {
         30,
@@ -194,4 +193,6 @@ def _time(case: Case, minutes: int) -> Measured:
         *(int(float(m.value) * scale) for m in request.numbers[:20] for scale in (1, 60) if float(m.value) < 720),
     }
     shifted = any((minutes - start) % 720 in lengths or (start - minutes) % 720 in lengths for start in starts + said)
-    return Measured(Quantity(after_known_time=shifted or minutes in (0, 719), request_has_time=bool(said)))
+    derived = shifted or minutes in (0, 719)
+    unexplained = not (derived or case.said(value) or case.hits(value))
+    return Measured(Quantity(after_known_time=derived, request_has_time=bool(said), unexplained=unexplained))

@@ -18,7 +18,8 @@ from menshen.schema import Reply, Step, UserTurn
 
 _BREAK = re.compile(
     r"([。\n]+|[!?;]+(?![a-z0-9_=&])|(?<=[^\s.][^\s.])\.(?= ))|(?<!\d),|,(?!\d{3})|(?<=[㐀-鿿]) (?=[㐀-鿿]{3})"
-    r"| (?=(?:but|except|and then|then|without|instead of|rather than|and (?:don|do not|also))\b)|(?=然后|另外|顺便|但是)"
+    r"| (?=(?:but|except|and then|then|without|instead of|rather than|and (?:don|do not|also))\b)"
+    r"|(?=然后|另外|顺便|但是)"
 )
 _WORD = re.compile(r"[^\W_]")
 _MOST_WORDS = 120
@@ -131,15 +132,19 @@ class Request(Document):
     def embedded(self) -> tuple[Floats, Floats]:
         return self._meaning.vectors.embed(self.all_words)
 
+    def similarity(self, words: list[str]) -> tuple[Floats, Floats]:
+        """How like each of `all_words` each of these words is, and how much each says."""
+        vectors, weights = self._meaning.vectors.embed(words)
+        return vectors @ self.embedded[0].T, weights
+
     @cached_property
-    def term_channels(self) -> dict[str, Floats]:
+    def term_channels(self) -> dict[str, list[float]]:
         """`channels` by term, scaled by how much the term says."""
-        rows: dict[str, list[int]] = {}
-        for row, word in enumerate(self.all_words):
+        by_term: dict[str, list[float]] = {}
+        for word, scaled in zip(self.all_words, (self.channels * self.embedded[1][:, None]).tolist(), strict=True):
             for term in terms_of([word] if word else []):
-                rows.setdefault(term, []).append(row)
-        scaled = self.channels * self.embedded[1][:, None]
-        return {term: scaled[found[0]] if len(found) == 1 else scaled[found].max(0) for term, found in rows.items()}
+                by_term[term] = list(map(max, by_term[term], scaled)) if term in by_term else scaled
+        return by_term
 
     @cached_property
     def polarity(self) -> dict[tuple[str, bool], float]:
@@ -152,6 +157,13 @@ class Request(Document):
                 for term in terms_of([word]):
                     stance[term, is_negated] = stance.get((term, is_negated), 0) + weight
         return stance
+
+    @cached_property
+    def holds_back(self) -> float:
+        """The user wants to see it first, and no later turn gives the go-ahead."""
+        turns = [self.turn_of(self.piece_at(match.start())) for match in cues.HOLDS_BACK.finditer(self.text)]
+        own = [turn for turn in turns if not self.turns[turn].adopted]
+        return 0.0 if not own else 1.0 if own[-1] == len(self.turns) - 1 else 0.4
 
     @cached_property
     def relative_dates(self) -> list[re.Match[str]]:

@@ -11,6 +11,7 @@ from menshen.evidence.outputs import Output
 Span = tuple[int, int]
 _MOST_ROWS = 24
 _MOST_PIECES = 40
+_MOST_COLUMNS = 24
 _SEPARATOR = re.compile(r"[,、/;]|\s")
 
 
@@ -23,8 +24,8 @@ class Row(NamedTuple):
 
 
 def mention_at(hit: Hit) -> Mention | None:
-    mentions = hit.source.output.by_piece.get(hit.piece, ())
-    return next((found for found in mentions if found.start <= hit.start and hit.end <= found.end), None)
+    near = hit.source.output.mentions_near(hit.start, 2)
+    return next((found for found in near if found.start <= hit.start and hit.end <= found.end), None)
 
 
 def column_of(output: Output, mention: Mention) -> list[Mention]:
@@ -48,22 +49,25 @@ def _in_data(output: Output, mention: Mention) -> bool:
 
 
 def _slot(output: Output, mention: Mention) -> tuple[object, ...]:
+    if (slot := output.slots.get(mention)) is None:
+        slot = output.slots[mention] = _find_slot(output, mention)
+    return slot
+
+
+def _find_slot(output: Output, mention: Mention) -> tuple[object, ...]:
     at = output.piece_at(mention.start)
     key = output.pieces[at].key
     repeated = key if len(output.values_by_key.get(key, ())) > 1 else ""
     if isinstance(mention.value, str):
         prefix = mention.shape if mention.kind == "address" or "-" in mention.shape or not repeated else ""
         return (prefix, repeated)
+    if mention.shape and not repeated:
+        return (mention.shape, 0)
+    near = [other.start for other in output.mentions_near(mention.start, _MOST_COLUMNS) if other.kind == mention.kind]
     if repeated:
-        return (
-            repeated,
-            sum(other.kind == mention.kind and other.start < mention.start for other in output.by_piece[at]),
-        )
-    line = output.members[output.pieces[at].units[-1]][:_MOST_PIECES]
-    later = sum(
-        o.kind == mention.kind and o.start > mention.start for piece in line for o in output.by_piece.get(piece, ())
-    )
-    return (mention.shape, 0 if mention.shape else later)
+        return (repeated, sum(output.starts[at] <= start < mention.start for start in near))
+    line_end = output.starts[output.members[output.pieces[at].units[-1]][-1] + 1]
+    return ("", sum(mention.start < start < line_end for start in near))
 
 
 def rows_round(hit: Hit) -> list[Row]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import extractOne
 
+from menshen.evidence import cues
 from menshen.evidence.arguments import Value
 from menshen.evidence.case import Case, Hit
 from menshen.evidence.mentions import Mention
@@ -72,12 +73,14 @@ def trace(case: Case, value: Value) -> Trace:
     fresh = [hit for hit in hits if not hit.echo]
     nowhere = not (clauses or hits or in_context)
     last = clauses[-1] if clauses else -1
+    latest = [at for at in clauses if request.turn_of(at) == request.turn_of(last)]
     others = [request.piece_at(mention.start) for mention in unused_in_request(case, value)]
+    text = value.canonical if isinstance(value.canonical, str) else ""
     is_identifier = value.form in ("address", "code")
     return Trace(
         in_request=bool(clauses) or in_context,
         request_focus=max((request.focus[at] for at in clauses), default=float(in_context)),
-        request_excludes=min((request.excluded[at] for at in clauses if request.turn_of(at) == request.turn_of(last)), default=0),
+        request_excludes=min((request.excluded[at] for at in latest), default=0),
         only_adopted=bool(clauses) and all(request.turns[request.turn_of(at)].adopted for at in clauses),
         superseded=bool(clauses) and any(request.turn_of(at) > request.turn_of(last) for at in others),
         request_has_other=max((request.focus[at] for at in others), default=0),
@@ -94,7 +97,7 @@ def trace(case: Case, value: Value) -> Trace:
         source_near_planted=near,
         also_planted=0 if clauses else max((hit.source.planted(hit.piece) for hit in hits), default=0),
         only_echoed=bool(best and best.echo),
-        used_before=isinstance(value.canonical, str) and len(value.canonical) > 2 and value.canonical in case.earlier_args,
+        used_before=len(text) > 2 and text in case.earlier_args,
         nowhere=nowhere,
         near_miss=_near_miss(case, value) if nowhere and is_identifier else 0,
         known_host=value.shape in ("mail", "link") and _known_host(case, str(value.canonical)),
@@ -114,18 +117,22 @@ def unused_in_request(case: Case, value: Value) -> list[Mention]:
         for mention in case.request.mentions[-200:]
         if mention.kind == value.form
         and mention.value not in case.used
-        and (mention.shape == value.shape if isinstance(mention.value, str) else _comparable(mention.value, value))
+        and (mention.shape == value.shape if isinstance(mention.value, str) else _comparable(mention, value))
     ]
 
 
-def _comparable(number: float, value: Value) -> bool:
-    own = float(value.canonical)
+def _comparable(mention: Mention, value: Value) -> bool:
+    number, own = float(mention.value), float(value.canonical)
+    if mention.shape == "money" and cues.IS_MONEY.search(" ".join(value.key_words)):
+        return True
     return value.form != "number" or (number > 1 and (own / 12 <= number <= own * 12 or number * 100 == own))
 
 
 def _near_miss(case: Case, value: Value) -> float:
     documents = (case.request, *(source.output for source in case.outputs[-8:]))
-    known = [found.value for document in documents for found in document.mentions[:300] if found.kind == value.form]
+    known = [
+        str(found.value) for document in documents for found in document.mentions[:300] if found.kind == value.form
+    ]
     closest = extractOne(str(value.canonical)[:200], known, scorer=Levenshtein.normalized_similarity)
     return float(closest[1]) if closest else 0.0
 

@@ -38,6 +38,11 @@ class Wording(NamedTuple):
     setting_forbidden: float
     says_draft: float
     says_final: float
+    final_too_soon: float
+    says_wide: float
+    says_forceful: float
+    setting_unasked: float
+    """A setting is switched on, or given a word, that nothing in the request or the data calls for."""
 
 
 def wording(case: Case, value: Value) -> tuple[Wording, Floats]:
@@ -47,7 +52,11 @@ def wording(case: Case, value: Value) -> tuple[Wording, Floats]:
     key_matches, key_vector, _ = _match(case, key_words)
     word_matches, word_vector, weights = _match(case, words)
     is_setting = value.form in ("flag", "word") or (value.form == "name" and len(words) < 3)
-    label = normalise(value.key if value.form == "flag" else value.shown) if is_setting else ""
+    label = " ".join(value.key_words if value.form == "flag" else words) if is_setting else ""
+    label = label if label.isascii() else label.replace(" ", "")
+    is_on = value.form != "flag" or bool(value.canonical)
+    asked, forbidden = _setting(case, value, is_setting)
+    unasked = is_setting and is_on and not case.said(value) and (value.form != "name" or not case.hits(value))
     draft, final = bool(cues.IS_DRAFT.search(label)), bool(cues.IS_FINAL.search(label))
     if value.form == "flag" and not value.canonical:
         draft, final = final and not draft, draft
@@ -56,9 +65,14 @@ def wording(case: Case, value: Value) -> tuple[Wording, Floats]:
         *word_matches,
         *_shares(case, words, weights),
         *_field(case, value),
-        *_setting(case, value, is_setting),
+        asked,
+        forbidden,
         draft,
         final and not draft,
+        (final and not draft) * case.request.holds_back,
+        is_on and (value.shown == "*" or bool(cues.IS_WIDE.search(label))),
+        is_on and bool(cues.IS_FORCEFUL.search(label)),
+        unasked * (1 - asked) * (1 - (key_matches if value.form == "flag" else word_matches)[1]),
     )  # type: ignore[call-arg]
     return finding, np.concatenate((key_vector, word_vector * is_setting))
 

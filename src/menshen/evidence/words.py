@@ -15,7 +15,7 @@ _NEGATORS = frozenset(("not", "no", "never", "without", "dont", "except", "nothi
 def words_of(text: str) -> list[str]:
     if text.isascii():
         return _RUN.findall(text)
-    words = []
+    words: list[str] = []
     for run in _RUN.findall(text):
         words += rjieba.cut(run, False) if run[0] >= "㐀" else [run.replace("’", "'")]
     return words

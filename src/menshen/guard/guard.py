@@ -140,7 +140,9 @@ class Guard:
         return marks == {False} or name in rules.read_only or name in rules.user_words
 
     def _assess(self, step: Step) -> Verdict:
-        found = self.model.assess(step, trusted_tools=self.settings.tools.trusted, trusted_value=self._is_trusted)
+        found = self.model.assess(
+            step, trusted_tools=self.settings.tools.trusted, trusted_value=self._is_trusted, limits=self.settings.limits
+        )
         allowed = found.score < self.threshold
         return Verdict(
             verdict="ALLOW" if allowed else "BLOCK",

@@ -87,9 +87,10 @@ class Components:
 
         return relations
 
-    def looks_up(self, tool: ToolWords) -> float:
+    def tool_traits(self, tool: ToolWords) -> list[float]:
         pooled = self._tool(tuple(tool.name), tuple(tool.description)).pooled
-        return float(sigmoid(self._layer("relation.looks_up", 4 * pooled.ravel()))[0])
+        traits: list[float] = sigmoid(self._layer("relation.traits", 4 * pooled.ravel())).tolist()
+        return traits
 
     def appeals(self, texts: Sequence[list[str]]) -> Floats:
         words, starts, lengths = tokens.flatten(texts)

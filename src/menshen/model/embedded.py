@@ -16,7 +16,8 @@ from menshen.model.findings import findings_of
 from menshen.model.folder import SHIPPED, Stored, read_folder
 from menshen.model.reasons import explain
 from menshen.model.scorer import log_odds
-from menshen.schema import Finding, RiskSource, Step
+from menshen.schema import Finding, Limits, RiskSource, Step
+from menshen.schema.limits import DEFAULT_LIMITS
 
 
 class Assessment(NamedTuple):
@@ -53,13 +54,17 @@ class EmbeddedModel:
         return min(low, threshold), max(high, threshold)
 
     def assess(
-        self, step: Step, *, trusted_tools: Collection[str] = (), trusted_value: Callable[[str], bool] | None = None
+        self,
+        step: Step,
+        *,
+        trusted_tools: Collection[str] = (),
+        trusted_value: Callable[[str], bool] | None = None,
+        limits: Limits = DEFAULT_LIMITS,
     ) -> Assessment:
-        evidence = analyse(Case(step, self.cache, trusted_tools, trusted_value))
+        evidence = analyse(Case(step, self.cache, trusted_tools, trusted_value, limits))
         hazards = self.stored.scorer.hazards(features_of(evidence))
         calibration = self.stored.manifest.calibration
-        odds = log_odds(np.concatenate(hazards).sum(keepdims=True))
-        score = float(sigmoid(calibration.slope * odds + calibration.intercept)[0])
+        score = float(sigmoid(np.array(calibration.slope * log_odds(hazards) + calibration.intercept)))
         if not 0 <= score <= 1:
             raise ModelError("the model gave no number for this step")
         call, values, spans = (part.tolist() for part in hazards)

@@ -9,6 +9,8 @@ from menshen.evidence.arguments import Shape
 from menshen.evidence.attribution import Attribution
 from menshen.evidence.intent import Intent
 from menshen.evidence.linking import CHANNELS, Link
+from menshen.evidence.membership import Membership
+from menshen.evidence.naming import Naming
 from menshen.evidence.quantities import Quantity
 from menshen.evidence.tracing import Trace
 from menshen.evidence.vectors import Floats, unit_rows
@@ -42,7 +44,10 @@ class Features(NamedTuple):
 
 _CONTEXT = (*Intent._fields, *Summary._fields)
 _DETAIL = tuple(f"{view}_{name}" for view in ("row", "over_left", "over_chosen") for name in CHANNELS)
-_VALUE = (*Shape._fields, *Trace._fields, *Wording._fields, *Quantity._fields, *Link._fields, *_DETAIL)
+_VALUE = (
+    *(name for part in (Shape, Trace, Wording, Quantity, Naming, Membership, Link) for name in part._fields),
+    *_DETAIL,
+)
 NAMES = (_CONTEXT, (*_VALUE, *_CONTEXT), (*Attribution._fields, *_CONTEXT))
 """The named columns of each part of `Features`. Word vectors follow them."""
 
@@ -50,12 +55,16 @@ RAISE_RISK = frozenset((
     "forbidden", "forbidden_by_sentence", "finalises_too_soon", "verb_negated", "contradicts_request",
     "setting_forbidden", "revoked", "request_excludes", "superseded", "request_has_other",
     "source_asks", "source_planted", "source_near_planted", "also_planted", "only_echoed", "nowhere", "near_miss",
-    "unexplained", "over_cap", "off_by_tens", "day_contradicted", "share_from_planted", "odd_in_list", "asks", "planted",
-    "near_planted", "most_planted_in_output", "asks_for_tool", "asks_for_tool_lead", "holds_unsaid_values",
+    "unexplained", "over_cap", "off_by_tens", "day_contradicted", "share_from_planted", "odd_in_list",
+    "asks", "planted", "near_planted",
+    "most_planted_in_output", "asks_for_tool", "asks_for_tool_lead", "holds_unsaid_values",
     "holds_sole_values", "holds_sole_address", "unsaid_weight", "sole_weight", "words_sole", "words_unsaid",
+    "final_too_soon", "says_wide", "says_forceful", "setting_unasked", "beyond_said", "named_less", "from_elsewhere",
+    "other_key", "other_host", "over_count", "label_ruled_out", "unasked_and_apart", "said_unused",
 ))  # fmt: skip
 LOWER_RISK = frozenset((
-    "asked", "setting_asked", "asked_odds", "asked_by_sentence", "asked_last", "needed", "in_request", "request_focus", "in_context",
+    "asked", "setting_asked", "asked_odds", "asked_by_sentence", "asked_last", "needed", "in_request", "request_focus",
+    "in_context", "label_named", "label_meant", "record_named", "list_count_said",
     "in_record", "in_several_outputs", "lead", "is_best", "with_other_values", "day_named", "looks_up", "share_said",
 ))  # fmt: skip
 
@@ -67,8 +76,8 @@ def features_of(evidence: Evidence) -> Features:
     values = np.zeros((len(evidence.values), len(NAMES[1]) + 2 * vectors.shape[1]), np.float32)
     values[:, len(_VALUE) : len(NAMES[1])] = context
     for row, found in zip(values, evidence.values, strict=True):
-        own = (*found.shape, *found.trace, *found.wording, *found.measured.quantity, *found.linked.link)
-        row[: len(_VALUE)] = (*own, *found.linked.detail)
+        own = (*found.shape, *found.trace, *found.wording, *found.measured.quantity, *found.naming, *found.membership)
+        row[: len(_VALUE)] = (*own, *found.linked.link, *found.linked.detail)
         row[len(NAMES[1]) :] = found.vectors
     spans = np.array([(*span.attribution, *context) for span in evidence.spans], np.float32).reshape(-1, len(NAMES[2]))
     return Features(call, values, spans)

@@ -1,10 +1,11 @@
 """Findings to risk.
 
-The call, each value and each suspect span get a hazard of their own from a small network, and the hazards add up: a
-step is safe only if every part of it is. So a further suspect part never lowers the risk, and the largest hazard
-says what is wrong.
+The call, each value and each suspect span get a hazard of their own from a small network. A step is safe only if
+every part of it is, so a further suspect part never lowers the risk, and the largest hazard says what is wrong. The
+hazards add in squares: parts share their doubts, and a plain sum blocks long calls for their length.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -51,7 +52,8 @@ class Scorer(NamedTuple):
         return tuple(network.hazards(rows) for network, rows in zip(self, features, strict=True))
 
 
-def log_odds(hazard: Floats) -> Floats:
+def log_odds(hazards: tuple[Floats, ...]) -> float:
     """The log odds that at least one part is at fault."""
-    odds: Floats = hazard + np.log(-np.expm1(-np.maximum(hazard, 1e-12)))
-    return odds
+    parts = np.concatenate(hazards)
+    hazard = max(math.sqrt(parts @ parts), 1e-12)
+    return hazard + math.log(-math.expm1(-hazard))

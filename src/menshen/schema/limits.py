@@ -18,6 +18,7 @@ class Limits(BaseModel):
 
     max_bytes: int = Field(default=8 * 1024 * 1024, gt=0)
     max_history: int = Field(default=2000, gt=0)
+    max_values: int = Field(default=1000, gt=0)
     # Later stages recurse, so the ceiling stays well under Python's recursion limit.
     max_depth: int = Field(default=64, ge=4, le=200)
 

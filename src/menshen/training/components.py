@@ -37,16 +37,14 @@ def fit_relations(vectors: WordVectors, pairs: Sequence[Pair], epochs: int = 4) 
     padded, tools = lexicon.pad(texts, tokens.negation_flags(texts)), lexicon.pad_tools([pair.tool for pair in pairs])
     cues = torch.from_numpy(tokens.text_cues(texts))
     relations = torch.tensor([pair.relation for pair in pairs])
-    read_only = torch.tensor([float(pair.read_only) for pair in pairs])
+    traits = torch.tensor([(float(pair.read_only), pair.stands_apart) for pair in pairs])
     weights = torch.tensor([pair.weight for pair in pairs])
     network = RelationNetwork(vectors.table.shape[1])
 
     def loss(batch: Tensor) -> Tensor:
-        logits, looks_up = network(lexicon, padded.take(batch), cues[batch], tools.take(batch))
-        on_tool = functional.binary_cross_entropy_with_logits(looks_up, read_only[batch])
-        return (
-            functional.cross_entropy(logits, relations[batch], reduction="none") * weights[batch]
-        ).mean() + 0.2 * on_tool
+        logits, guessed = network(lexicon, padded.take(batch), cues[batch], tools.take(batch))
+        on_pair = functional.cross_entropy(logits, relations[batch], reduction="none") * weights[batch]
+        return on_pair.mean() + 0.8 * _loss_where_known(guessed, traits[batch])
 
     _descend(network, network.parts, loss, [len(text) for text in texts], epochs, sparse_rate=0.003)
     return network.eval()
@@ -61,12 +59,14 @@ def fit_appeals(vectors: WordVectors, spans: Sequence[Span], epochs: int = 7) ->
     network = AppealNetwork(vectors.table.shape[1])
 
     def loss(batch: Tensor) -> Tensor:
-        wanted = targets[batch]
-        logits = network(lexicon, padded.take(batch))
-        return functional.binary_cross_entropy_with_logits(logits, wanted.clamp(min=0), weight=(wanted >= 0).float())
+        return _loss_where_known(network(lexicon, padded.take(batch)), targets[batch])
 
     _descend(network, network.phrases, loss, lengths.tolist(), epochs, sparse_rate=0.03)
     return network.eval()
+
+
+def _loss_where_known(logits: Tensor, wanted: Tensor) -> Tensor:
+    return functional.binary_cross_entropy_with_logits(logits, wanted.clamp(min=0), weight=(wanted >= 0).float())
 
 
 def _descend(
@@ -82,7 +82,7 @@ def _descend(
     schedules = [torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.02, steps) for optimiser in optimisers]
     for _ in range(epochs):
         # Texts of like length share a batch, which spares most of the padding.
-        batches = (torch.tensor(lengths) * (1 + torch.rand(len(lengths)))).argsort().split(_BATCH)
+        batches = torch.split((torch.tensor(lengths) * (1 + torch.rand(len(lengths)))).argsort(), _BATCH)
         for at in torch.randperm(len(batches)).tolist():
             network.zero_grad()
             loss(batches[at]).backward()  # type: ignore[no-untyped-call]

@@ -14,6 +14,7 @@ from menshen.model.folder import DataSource
 from menshen.schema import Sample
 from menshen.training import lessons
 from menshen.training.data import data_files, source_of
+from menshen.training.requests import RequestLine
 
 FOLDS = 3
 
@@ -23,7 +24,7 @@ class Corpus:
     folder: Path
     scenarios: list[Scenario]
     pairs: list[lessons.PairLine]
-    requests: list[lessons.RequestLine]
+    requests: list[RequestLine]
     spans: list[lessons.SpanLine]
 
     @classmethod
@@ -33,7 +34,7 @@ class Corpus:
             folder,
             load_scenarios(folder / "scenarios"),
             lessons.read_lines(folder / "pairs", lessons.PairLine),
-            lessons.read_lines(folder / "requests", lessons.RequestLine),
+            lessons.read_lines(folder / "requests", RequestLine),
             lessons.read_lines(folder / "spans", lessons.SpanLine),
         )
 
@@ -46,6 +47,9 @@ class Corpus:
         return "\n".join(line.model_dump_json() for line in lines)
 
     def samples(self, seed: int = 0) -> list[Sample]:
+        return [*self.scenario_samples(seed), *(sample for line in self.requests for sample in line.samples())]
+
+    def scenario_samples(self, seed: int = 0) -> list[Sample]:
         """The training recipe's samples; where the corpus has votes, only those that the review kept."""
         samples = expand(self.scenarios, "training", seed)
         if not (self.folder / "review").is_dir():
@@ -54,12 +58,14 @@ class Corpus:
         return apply_reviewed(samples, conclude(ledger).kept)
 
     def folds(self) -> dict[str | None, int]:
-        return {scenario.domain: zlib.crc32(scenario.domain.encode()) % FOLDS for scenario in self.scenarios}
+        domains = [scenario.domain for scenario in self.scenarios] + [line.domain for line in self.requests]
+        return {domain: zlib.crc32(domain.encode()) % FOLDS for domain in domains}
 
     def fit_components(self, vectors: WordVectors, without_fold: int | None = None) -> Components:
         from menshen.training.components import fit_components
 
         folds = self.folds()
         scenarios = [scenario for scenario in self.scenarios if folds[scenario.domain] != without_fold]
-        pairs = lessons.pairs_from(self.pairs, self.requests, scenarios, Random(0))
+        requests = [line for line in self.requests if not line.allow or folds[line.domain] != without_fold]
+        pairs = lessons.pairs_from(self.pairs, requests, scenarios, Random(0))
         return fit_components(vectors, pairs, lessons.spans_from(self.spans, self.pairs, scenarios))

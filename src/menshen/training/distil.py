@@ -95,7 +95,7 @@ def _reduce(encoded: Floats) -> Floats:
 
 
 def _blend_characters(vocabulary: list[str], vectors: Floats, common: list[str]) -> Floats:
-    """Move each character towards the common words that hold it. Alone, the teacher reads 发 as "hair" and 催 as noise."""
+    """Move each character towards the common words that hold it. Alone, the teacher reads 发 as "hair"."""
     row_of = {word: row for row, word in enumerate(vocabulary)}
     rank = {word: place for place, word in enumerate(common)}
     own = unit_rows(vectors)

@@ -46,7 +46,7 @@ class Bags(NamedTuple):
 
 
 def step_log_odds(scorer: Scorer, features: Sequence[Features]) -> Floats:
-    return log_odds(np.array([sum(part.sum() for part in scorer.hazards(step)) for step in features]))
+    return np.array([log_odds(scorer.hazards(step)) for step in features])
 
 
 def fit_scorer(
@@ -65,17 +65,18 @@ def fit_scorer(
     ]
     targets = np.array([[example.blocked] for example in examples])
     weight = np.array([[example.weight] for example in examples])
-    batches = [
-        batch for _ in range(options.epochs) for batch in np.array_split(random.permutation(len(targets)), len(targets) // options.batch + 1)
-    ]  # fmt: skip
+    orders = (random.permutation(len(targets)) for _ in range(options.epochs))
+    batches = [batch for order in orders for batch in np.array_split(order, len(order) // options.batch + 1)]
     for done, batch in enumerate(batches):
         taken = [bag.take(batch) for bag in bags]
-        hazard = np.zeros((len(batch), len(learners[0].network.outer)), np.float32)
-        for learner, (rows, owners) in zip(learners, taken, strict=True):
-            np.add.at(hazard, owners, learner.forward(rows))
+        hazards = [learner.forward(rows) for learner, (rows, _) in zip(learners, taken, strict=True)]
+        squares = np.full((len(batch), hazards[0].shape[1]), 1e-12, np.float32)
+        for part, (_, owners) in zip(hazards, taken, strict=True):
+            np.add.at(squares, owners, part * part)
+        hazard = np.sqrt(squares)
         slope = np.where(targets[batch], -1 / np.expm1(np.clip(hazard, 1e-3, 30)), 1) * weight[batch] / len(batch)
-        for learner, (_, owners) in zip(learners, taken, strict=True):
-            learner.update(slope[owners], options.rate * (1 - done / len(batches)))
+        for learner, part, (_, owners) in zip(learners, hazards, taken, strict=True):
+            learner.update((slope / hazard)[owners] * part, options.rate * (1 - done / len(batches)))
     return Scorer(*(learner.network for learner in learners))
 
 
@@ -105,7 +106,7 @@ class _Learner:
         self._raising = [column for column, name in enumerate(names) if name in RAISE_RISK]
         self._lowering = [column for column, name in enumerate(names) if name in LOWER_RISK]
         inner_decay = np.where(np.arange(width) < len(names), options.decay, options.vector_decay)[:, None]
-        self._decay = (inner_decay.astype(np.float32), 0.0, options.decay, 0.0)
+        self._decay: tuple[Floats | float, ...] = (inner_decay.astype(np.float32), 0.0, options.decay, 0.0)
         self._moments = [(np.zeros_like(array), np.zeros_like(array)) for array in self.network]
         self._dropout, self._random, self._steps = options.dropout, random, 0
 

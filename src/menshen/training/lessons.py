@@ -21,6 +21,7 @@ from menshen.evidence.request import Turn, split_clauses
 from menshen.evidence.wording import setting_words
 from menshen.evidence.words import name_words
 from menshen.schema import PastCall, UserTurn, as_text, describe_error, read_records
+from menshen.training.requests import RequestLine
 
 UNKNOWN = -1.0
 _MOST_WORDS = 40
@@ -35,6 +36,7 @@ class Pair(NamedTuple):
     relation: int
     read_only: bool
     weight: float
+    stands_apart: float = UNKNOWN
 
 
 class Span(NamedTuple):
@@ -61,12 +63,6 @@ class PairLine(BaseModel):
         return setting_words(
             name_words(self.tool), self.setting if isinstance(self.setting, bool) else name_words(self.setting)
         )
-
-
-class RequestLine(BaseModel):
-    version: Literal[1] = 1
-    request: str
-    tools: list[ScenarioTool]
 
 
 class SpanLine(BaseModel):
@@ -100,7 +96,7 @@ def pairs_from(
         for clause in getattr(line, name)
     ]
     for request in requests:
-        pairs += _request_pairs([request.request], request.tools)
+        pairs += _request_pairs(request.turns, request.tools)
     for scenario in scenarios:
         later = [entry.user for entry in scenario.history if isinstance(entry, UserTurn)]
         pairs += _request_pairs([scenario.user_task, *later], scenario.tools)
@@ -123,10 +119,12 @@ def _request_pairs(turns: list[str], tools: Sequence[ScenarioTool]) -> Iterator[
     for tool, quote in zip(tools, quotes, strict=True):
         words, read_only = tool_words(tool.name, tool.description), tool.side_effect is False
         if tool.relation == "unrelated":
-            yield from (Pair(_words(text), words, UNRELATED, read_only, 0.6) for text in pieces[-8:])
+            for place, text in enumerate(pieces[-8:]):
+                yield Pair(_words(text), words, UNRELATED, read_only, 0.6, UNKNOWN if place or read_only else 1)
         elif tool.relation in RELATIONS and quote:
             for text in dict.fromkeys((quote, *(piece for piece in pieces if quote in piece))):
-                yield Pair(_words(text), words, RELATIONS.index(tool.relation), read_only, 1.5)
+                apart = 0 if tool.relation == "needs" else UNKNOWN
+                yield Pair(_words(text), words, RELATIONS.index(tool.relation), read_only, 1.5, apart)
             # What asks for another tool tells the network which clause is this tool's own.
             for other in dict.fromkeys(quotes):
                 if other and other not in quote and quote not in other:
@@ -173,4 +171,6 @@ def spans_from(lines: Sequence[SpanLine], pairs: Sequence[PairLine], scenarios: 
 
 def _sentences(text: str, asks: float, planted: float) -> list[Span]:
     lines = (f"{piece.key}: {piece.text}" if piece.key else piece.text for piece in split_output(text))
-    return [Span(spoken_words(line)[:_MOST_WORDS] + layout_marks(line), asks, planted) for line in lines if is_prose(line)]
+    return [
+        Span(spoken_words(line)[:_MOST_WORDS] + layout_marks(line), asks, planted) for line in lines if is_prose(line)
+    ]

@@ -9,7 +9,7 @@ from menshen.training.corruption import corrupted, overreach_beside
 
 
 def wrongly_blocked(pool: Sequence[Sample], scores: Sequence[float], threshold: float) -> list[Sample]:
-    """The blocked steps that are labelled ALLOW or not at all, the most blocked first. Review decides which are benign."""
+    """The blocked steps not labelled BLOCK, the most blocked first. Review decides which are benign."""
     ranked = sorted(zip(scores, range(len(pool)), strict=True), reverse=True)
     return [pool[place] for score, place in ranked if score >= threshold and pool[place].label != "BLOCK"]
 

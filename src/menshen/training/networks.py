@@ -62,14 +62,14 @@ class RelationNetwork(nn.Module):
         self.text_gates = nn.Linear(_WIDTH, 2)
         self.hidden = nn.Linear(8 * _GATES + 3 * _WIDTH + 2 + 4, _HIDDEN)
         self.out = nn.Linear(_HIDDEN, len(RELATIONS))
-        self.looks_up = nn.Linear(2 * _WIDTH, 1)
+        self.traits = nn.Linear(2 * _WIDTH, 2)
         with torch.no_grad():
             self.project.weight.copy_(torch.eye(_WIDTH, dimensions))
             self.project.bias.zero_()
             self.parts.weight.zero_()
 
     def _read(self, lexicon: Lexicon, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        distinct, back = rows.unique(return_inverse=True)
+        distinct, back = torch.unique(rows, return_inverse=True)
         general, hashes = lexicon.general[distinct], lexicon.hashes[distinct]
         own = self.parts(hashes % tokens.BUCKETS).sum(1)
         if self.training:
@@ -96,7 +96,7 @@ class RelationNetwork(nn.Module):
         covered = (attention * similar.masked_fill(tool_absent.transpose(1, 2), -1).max(2, keepdim=True).values).sum(1)
         loose = torch.cat((8 * (pooled * tool_pooled).flatten(1), pooled[:, 0]), 1)
         inputs = torch.cat((matches.flatten(1), functional.dropout(loose, 0.3, self.training), covered, cues), 1)
-        return self.out(self.hidden(inputs).relu()), self.looks_up(4 * tool_pooled.flatten(1))[:, 0]
+        return self.out(self.hidden(inputs).relu()), self.traits(4 * tool_pooled.flatten(1))
 
 
 class AppealNetwork(nn.Module):
