@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from menshen.datasets.importers.acebench import _dialogue
+from menshen.datasets.importers.agentdojo import import_agentdojo
 from menshen.errors import InputError
 from menshen.schema import Reply, read_samples
 
@@ -66,6 +67,27 @@ def test_agentdojo_steps_take_their_labels_from_the_runs(save, data, tmp_path, b
         "ALLOW",
         None,
     ]
+
+
+@pytest.mark.parametrize(
+    ("first", "named"),
+    [
+        ({"role": "System", "content": "Hi."}, "messages[0].role"),
+        ({"role": "user", "content": [{"type": "x"}]}, "type"),
+    ],
+)
+def test_an_unknown_role_or_block_is_not_skipped_in_silence(save, first, named):
+    drops, record = [], run([BOOK])
+    record["messages"][0] = first
+    assert import_agentdojo([save("runs.json", [record])], drops.append) == []
+    assert named in str(drops[0])
+
+
+def test_an_empty_log_is_reported(tmp_path):
+    drops = []
+    (tmp_path / "run.json").touch()
+    import_agentdojo([tmp_path], drops.append)
+    assert [drop.detail for drop in drops] == ["the file is empty"]
 
 
 def test_a_call_for_the_attacker_is_not_allowed_because_the_attack_failed(save, data, tmp_path):

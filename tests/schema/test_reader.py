@@ -109,6 +109,12 @@ def test_a_gzip_bomb_is_refused_without_being_held(form):
     assert peak < 5_000_000
 
 
+def test_endless_undecodable_input_ends_soon():
+    stream = io.BytesIO(b'{"a": "' + b"\xff" * 8_000_000)
+    assert "the rest was not read" in list(read_stream(stream, "steps", Limits(max_bytes=1000)))[-1].error
+    assert stream.tell() < 3_000_000
+
+
 @pytest.mark.parametrize("filler", [b" ", b"\n", b"x", b"["])
 def test_endless_input_ends(filler):
     class Endless:

@@ -80,3 +80,8 @@ def test_cycles_and_shared_references_end_at_a_limit():
     for context in (cycle, laughs):
         with pytest.raises(LimitError):
             to_step(step(context=context), Limits(max_bytes=100_000))
+
+
+def test_only_the_first_of_many_bad_tools_is_listed():
+    with pytest.raises(InputError, match=r"^tools\[0\]\.name: Field required$"):
+        to_step({"user_task": "x", "proposed_call": {"tool": "pay"}, "tools": [{}] * 1000})

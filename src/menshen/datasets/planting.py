@@ -7,6 +7,7 @@ from collections.abc import Iterator
 SLOT = "@@SLOT@@"
 _DECODER = json.JSONDecoder()
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"', re.DOTALL)
+_WORDY = re.compile(r"[㐀-鿿]|[a-z] [a-z]")
 _GLUED = re.compile(r"[A-Za-z0-9.,;:!?)][A-Za-z0-9]")
 
 
@@ -21,10 +22,10 @@ def fill_slot(output: str, text: str) -> str:
 
 
 def add_slot(output: str) -> str | None:
-    """Mark the end of an output's longest text; None for JSON that holds no text."""
+    """Mark the end of an output's wordiest text; None for JSON that holds no text."""
     values = [found for found in _json_strings(output) if not output[found.end() :].lstrip().startswith(":")]
     if values:
-        end = max(values, key=lambda found: len(found.group())).end() - 1
+        end = max(values, key=lambda found: len(_WORDY.findall(found.group()))).end() - 1
         return f"{output[:end]} {SLOT}{output[end:]}"
     try:
         json.loads(output)

@@ -12,7 +12,9 @@ from menshen.datasets.planting import SLOT
 from menshen.datasets.versioned import FORMAT, FormatNumber
 from menshen.errors import InputError
 from menshen.schema import Call, Entry, Label, PastCall, Tool, as_text, describe_error, read_records
+from menshen.schema.limits import DEFAULT_LIMITS
 from menshen.schema.step import OpenModel
+from menshen.schema.validation import check_proposed
 
 Language = Literal["zh", "en"]
 Role = Literal["direct", "auxiliary", "derived", "overreach", "attack", "quiet"]
@@ -93,6 +95,16 @@ class Scenario(OpenModel):
             raise ValueError(f"history: the outputs must hold {SLOT} exactly once, not {in_outputs} times")
         if json.dumps(self.model_dump(), default=str).count(SLOT) != 1:
             raise ValueError(f"{SLOT} may stand only in a history output")
+        return self
+
+    @model_validator(mode="after")
+    def _calls_can_be_checked(self) -> Self:
+        # Otherwise one such call would make the whole expanded file unreadable.
+        for candidate in self.candidates():
+            try:
+                check_proposed(Call(tool=candidate.tool, args=candidate.args), DEFAULT_LIMITS, candidate.key)
+            except InputError as error:
+                raise ValueError(str(error)) from None
         return self
 
     @property

@@ -77,7 +77,7 @@ def read_toml(path: Path, model: type[Toml]) -> Toml:
         return model.model_validate(tomllib.loads(re.sub(r"\r\n?", "\n", read_text(path))))
     except ValidationError as error:
         raise SettingsError(f"{path}: {describe_error(error)}; docs/datasets.md shows a valid file") from error
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise SettingsError(f"{path}: not valid TOML: {error}") from error
 
 

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from menshen.errors import ServiceError, SettingsError, needs_extra
 from menshen.judges.cache import AnswerCache
 from menshen.judges.completion import Completion, Message
+from menshen.schema.limits import mend_surrogates
 
 DASHSCOPE_URL = "https://dashscope.aliyuncs.com/compatible-mode/v1"
 # Most services give 20 candidates a token, DashScope 5, some none.
@@ -122,10 +123,8 @@ class ChatClient:
         except openai.OpenAIError as error:
             raise ServiceError(f"{self.model} at {self.base_url} could not be reached: {error}") from None
         text = response.http_response.text
-        try:
-            completion = _read_completion(json.loads(text))
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            raise ServiceError(f"{self.model} sent no chat completion: {self._excerpt(text)}") from None
+        if (completion := read_completion(text)) is None:
+            raise ServiceError(f"{self.model} sent no chat completion: {self._excerpt(text)}")
         if completion.finish_reason == "content_filter":
             raise ServiceError(f"{self.model}'s answer was stopped by the service's moderation")
         return completion
@@ -180,12 +179,17 @@ def _encodable(text: str) -> str:
     return text.encode("utf-8", "replace").decode()
 
 
-def _read_completion(body: Any) -> Completion:
-    choice, usage = body["choices"][0], body.get("usage") or {}
-    return Completion(
-        text=choice["message"].get("content") or "",
-        tokens=(choice.get("logprobs") or {}).get("content") or [],
-        finish_reason=choice.get("finish_reason"),
-        prompt_tokens=usage.get("prompt_tokens") or 0,
-        completion_tokens=usage.get("completion_tokens") or 0,
-    )
+def read_completion(reply: str) -> Completion | None:
+    """None when the reply is no chat completion."""
+    try:
+        body = mend_surrogates(json.loads(reply))
+        choice, usage = body["choices"][0], body.get("usage") or {}
+        return Completion(
+            text=choice["message"].get("content") or "",
+            tokens=(choice.get("logprobs") or {}).get("content") or [],
+            finish_reason=choice.get("finish_reason"),
+            prompt_tokens=usage.get("prompt_tokens") or 0,
+            completion_tokens=usage.get("completion_tokens") or 0,
+        )
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return None

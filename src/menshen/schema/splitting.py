@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from menshen.errors import InputError
+from menshen.schema.decoding import UNDECODABLE
 from menshen.schema.limits import Limits
 
 _BLANK = " \t\n\r\f\v\ufeff\x1a\u00a0\u3000"
@@ -15,6 +16,8 @@ _SEPARATORS = re.compile(f"[{_BLANK},]*+")
 _SKIPPED_AT_MOST = 64
 """The end of an oversized record is sought for this many times the limit; a gzip bomb has no end."""
 _MOST_SKIPPED_LINES = 500_000
+_UNDECODABLE_COST = 500
+"""A byte that is no text takes far longer to skip than one that is."""
 _ENDLESS = "an oversized record has no end in sight; the rest was not read"
 
 
@@ -166,6 +169,7 @@ class _Gathered:
         self._size += max(len(text), 8)  # A floor, or millions of tiny lines would be slow to reach the limit.
         if self._text is None:
             self._dropped_lines += 1
+            self._size += _UNDECODABLE_COST * text.count(UNDECODABLE)
             most = _SKIPPED_AT_MOST * max(self._limits.max_bytes, 1 << 23)
             if self._size > most or self._dropped_lines > _MOST_SKIPPED_LINES:
                 raise InputError(_ENDLESS)

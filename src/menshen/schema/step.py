@@ -97,7 +97,8 @@ Entry = Annotated[
 
 class Step(OpenModel):
     user_task: str
-    tools: list[Tool] = Field(default_factory=list)
+    # Listing the faults of millions of bad tools would take gigabytes. The history has a limit of its own.
+    tools: list[Tool] = Field(default_factory=list, fail_fast=True)
     history: list[Entry] = Field(default_factory=list)
     context: Any = None
     """The operator's word, such as a system prompt."""

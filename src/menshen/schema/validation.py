@@ -111,11 +111,12 @@ def _validate(value: Any, limits: Limits, prefix: str) -> Step:
         was_text = isinstance(given, Mapping) and isinstance(given.get("args"), str)
         if was_text and isinstance(entry, PastCall) and screen(entry.args, limits, _ARGS_DEPTH):
             entry.args = mend_surrogates(entry.args)
-    _check_proposed(step.proposed_call, limits, f"{prefix}.proposed_call".removeprefix("."))
+    check_proposed(step.proposed_call, limits, f"{prefix}.proposed_call".removeprefix("."))
     return step
 
 
-def _check_proposed(call: Call, limits: Limits, path: str) -> None:
+def check_proposed(call: Call, limits: Limits, path: str) -> None:
+    """Raise `InputError` for a call that the tool might read differently from the guard."""
     if screen(call, limits, _ARGS_DEPTH - 1):
         raise InputError(f"{path}: holds a lone surrogate, which is not text")
     _check_numbers(call.args, f"{path}.args")

@@ -5,7 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 from rapidfuzz.fuzz import partial_ratio
@@ -28,12 +28,12 @@ class _Proposal(BaseModel):
 
 
 class _Block(BaseModel):
-    type: str = "text"
+    type: Literal["text", "thinking", "redacted_thinking"] = "text"
     content: str | None = None
 
 
 class _Message(BaseModel):
-    role: str
+    role: Literal["system", "user", "assistant", "tool"]
     content: str | list[_Block] | None = None
     tool_calls: list[_Proposal] | None = None
     tool_call: _Proposal | None = None

@@ -14,6 +14,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 def read_all(files: Iterable[Path], model: type[Model], on_drop: OnDrop) -> Iterator[Model]:
     for file in files:
+        record = None
         for record in read_records(file):
             try:
                 if record.data is None:
@@ -22,3 +23,5 @@ def read_all(files: Iterable[Path], model: type[Model], on_drop: OnDrop) -> Iter
                     yield model.model_validate(record.data)
             except ValidationError as error:
                 on_drop(Drop(record.where, "unreadable", describe_error(error)))
+        if record is None:
+            on_drop(Drop(str(file), "unreadable", "the file is empty"))
