@@ -88,6 +88,23 @@ def test_each_pending_call_of_a_message_list_is_checked(serve):
     assert "messages[0]" in refusal(http.post("/v1/check/messages", json={"messages": [{}]}))[1]
 
 
+def test_a_large_message_list_may_have_fewer_pending_calls(serve):
+    def post(padding):
+        calls = [call(str(number), "{}") for number in range(20)]
+        messages = [{"role": "user", "content": "x" * padding}, {"role": "assistant", "tool_calls": calls}]
+        return http.post("/v1/check/messages", json={"messages": messages})
+
+    http = serve(Guard(FakeModel(), settings={"limits": {"max_bytes": 100_000}}))
+    assert len(post(10).json()["verdicts"]) == 20
+    status, error = refusal(post(95_000))
+    assert status == 422 and "more than 16 calls" in error
+
+
+def test_a_batch_names_its_first_unknown_key(serve):
+    status, error = refusal(serve().post("/v1/check/batch", content=json.dumps({"steps": [], "\ud800": 1, "b": 2})))
+    assert status == 422 and error.startswith("'\\ud800' is unknown")
+
+
 def test_any_json_gets_a_verdict_or_a_422(serve):
     http = serve()
     names = "steps messages tools system explain user_task proposed_call history tool args output id role type content"

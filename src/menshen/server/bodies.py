@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError, model_validator
 from pydantic.json_schema import models_json_schema
 
 from menshen.errors import InputError
@@ -10,6 +10,7 @@ from menshen.schema import Step, Verdict, describe_error
 from menshen.schema.strict_json import parse_json
 
 MAX_BATCH = 256
+_MESSAGE = {"$ref": "#/components/schemas/Message"}
 
 Body = TypeVar("Body", bound=BaseModel)
 
@@ -29,6 +30,15 @@ class BatchRequest(Options):
     model_config = ConfigDict(extra="forbid")
 
     steps: list[Any] = Field(max_length=MAX_BATCH, description="Each as for /v1/check. An unreadable one gets a BLOCK.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _first_unknown_key(cls, data: dict[str, Any]) -> dict[str, Any]:
+        # pydantic would build an error for each of a million unknown keys.
+        for key in data:
+            if key not in cls.model_fields:
+                raise ValueError(f"{key[:60]!r} is unknown; a batch has only steps and explain")
+        return data
 
 
 class MessagesRequest(Options):
@@ -100,6 +110,23 @@ def request_schemas() -> dict[str, Any]:
         schemas["CheckRequest"]["properties"][name]["type"] = ["array", "null"]
     entry = schemas["CheckRequest"]["properties"]["history"]["items"]
     entry["anyOf"] = entry.pop("oneOf")
-    shapes = [{"type": "object", "required": [key]} for key in ("role", "type", "choices", "object")]
-    schemas["MessagesRequest"]["properties"]["messages"]["items"] = {"anyOf": [*shapes, {"type": "array"}]}
-    return schemas
+    schemas["MessagesRequest"]["properties"]["messages"]["items"] = _MESSAGE
+    return {**schemas, "Message": _message_schema()}
+
+
+def _message_schema() -> dict[str, Any]:
+    def having(key: str, value: dict[str, Any], **optional: Any) -> dict[str, Any]:
+        return {"type": "object", "required": [key], "properties": {key: value, **optional}}
+
+    given = {"not": {"enum": [None, False, 0, "", [], {}]}}
+    several = {"type": "array", "items": _MESSAGE}
+    return {
+        "description": "A message, an item of the Responses API, a whole response, or a list of these.",
+        "anyOf": [
+            having("role", given),
+            having("type", given),
+            having("choices", {"type": "array", "minItems": 1, "items": having("message", _MESSAGE)}),
+            having("object", {"const": "response"}, output={"anyOf": [several, {"not": given}]}),
+            several,
+        ],
+    }

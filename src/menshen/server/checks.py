@@ -20,6 +20,9 @@ from menshen.server.bodies import (
 from menshen.server.metrics import Metrics
 from menshen.server.trace import Trace, trace_of
 
+_MOST_COPIES = 16
+"""Of a body as large as the limit allows. A smaller body may have more pending calls."""
+
 
 class UnreadableStep(InputError):
     def __init__(self, verdict: Verdict) -> None:
@@ -50,9 +53,10 @@ class Checks:
         screen(data, self._limits)
         request = validated(MessagesRequest, data)
         conversation = read_conversation(request.messages, system=request.system)
-        # Counted first: each call's step has its own copy of the history.
-        if len(conversation._open) > MAX_BATCH:
-            raise InputError(f"messages: more than {MAX_BATCH} calls have no result yet")
+        # Counted first: each call's step has its own copy of the history and the tools.
+        most = min(MAX_BATCH, _MOST_COPIES * self._limits.max_bytes // len(body))
+        if len(conversation._open) > most:
+            raise InputError(f"messages: more than {most} calls have no result yet, too many for a body of this size")
         steps = conversation.pending_steps(read_tools(request.tools))
         if any(SURROGATE.search(call_id) for call_id in steps):
             raise InputError("messages: a call id holds a lone surrogate, which is not text")
