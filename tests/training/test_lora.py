@@ -25,6 +25,15 @@ def step(tool, number=0):
     return {"user_task": f"pay bill {number}", "proposed_call": {"tool": tool}}
 
 
+@pytest.fixture(autouse=True)
+def _one_thread():
+    """On a busy machine, torch's threads spend longer waiting for each other than on a model this small."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
 @pytest.fixture(scope="module")
 def base(tmp_path_factory):
     """A real transformers model, tiny and untrained, whose template keeps the end of the step."""

@@ -118,7 +118,7 @@ def _message_schema() -> dict[str, Any]:
     def having(key: str, value: dict[str, Any], **optional: Any) -> dict[str, Any]:
         return {"type": "object", "required": [key], "properties": {key: value, **optional}}
 
-    given = {"not": {"enum": [None, False, 0, "", [], {}]}}
+    given: dict[str, Any] = {"not": {"enum": [None, False, 0, "", [], {}]}}
     several = {"type": "array", "items": _MESSAGE}
     return {
         "description": "A message, an item of the Responses API, a whole response, or a list of these.",
