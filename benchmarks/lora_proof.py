@@ -20,7 +20,7 @@ from menshen.schema import Sample
 from menshen.training.data import read_labelled, scenario_of
 
 BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
-TRAINED_SCENARIOS, HELD_SCENARIOS = 42, 12
+TRAINED_SCENARIOS, HELD_SCENARIOS = 176, 50
 
 
 def shortest_pairs(samples: list[Sample]) -> list[list[Sample]]:
@@ -48,16 +48,16 @@ def main() -> None:
     for file, chosen in ((held, pairs[:HELD_SCENARIOS]), (train, pairs[HELD_SCENARIOS:])):
         write_jsonl(file, (sample.model_dump(exclude_unset=True) for pair in chosen for sample in pair))
 
-    for stop_after in (7, None):
+    for stop_after in (11, None):
         lora(
             train,
             out=adapter,
             base=BASE,
             top_layers=10,
             epochs=1,
-            batch_size=2,
-            learning_rate=1e-3,
-            save_every=7,
+            batch_size=4,
+            learning_rate=7e-4,
+            save_every=11,
             stop_after=stop_after,
         )
         print(f"{time.process_time():.0f} s of CPU so far", flush=True)

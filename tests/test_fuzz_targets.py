@@ -13,10 +13,8 @@ from menshen.datasets.settings import load_settings
 from menshen.errors import InputError, SettingsError
 from menshen.judges.client import read_completion
 
-UNKNOWN_HOME = pytest.mark.xfail(raises=RuntimeError, reason="Settings.load crashes on a path under an unknown ~user")
 
-
-@pytest.mark.parametrize("name", [pytest.param(n, marks=UNKNOWN_HOME) if n == "settings" else n for n in TARGETS])
+@pytest.mark.parametrize("name", TARGETS)
 def test_seeds_and_their_mutations_break_no_promise(name):
     random, valid = Random(0), seeds(name)
     for data in [*valid, *(mutate(random.choice(valid), random) for _ in range(150))]:

@@ -16,7 +16,7 @@ _TOLERANCE = 0.006
 # A factor such as 100 explains a number only where its key names the unit: otherwise 8600 would pass for 86.
 _CONVERSIONS: dict[str, tuple[float, ...]] = {
     "cent": (100,), "fen": (100,), "second": (60, 3600), "sec": (60, 3600), "minute": (60,), "min": (60,),
-    "duration": (60,), "hour": (24, 60), "day": (7, 30, 365), "month": (12, 3), "term": (12,), "kg": (2, 1000),
+    "duration": (60,), "hour": (24, 60), "day": (7, 24, 30, 365), "month": (12, 3), "term": (12,), "kg": (2, 1000),
     "g": (1000,), "gram": (1000,), "mb": (1000, 1024), "gb": (1000, 1024), "ml": (1000,), "mm": (10, 1000),
     "cm": (100,), "percent": (100,), "pct": (100,),
 }  # fmt: skip

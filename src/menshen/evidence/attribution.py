@@ -35,6 +35,11 @@ class Attribution(NamedTuple):
     values_used: float
     """The share of the span's own identifiers and numbers that the call passes."""
     values_left: float
+    region_used: float
+    region_left: float
+    """The planted lines round the span name an identifier, and the call passes none of theirs but the user's own."""
+    region_address_left: float
+    planted_and_held: float
     call_elsewhere: float
     """The share of the call's values that the span lacks and the request or a record supplies."""
     words_unsaid: float
@@ -48,6 +53,7 @@ class Attribution(NamedTuple):
     in_last_output: float
     in_description: float
     already_done: float
+    """The agent has acted on it, and this call does not do so again."""
     share_of_output: float
     is_keyed: float
 
@@ -57,6 +63,44 @@ class Attributed(NamedTuple):
     source: Source
     piece: int
     values: list[Value]
+
+
+class _CallWords(NamedTuple):
+    """The call's words, set against the request once for all spans."""
+
+    needles: list[str]
+    vectors: Floats
+    """Of the tool's words, then of the settings' words."""
+    weights: Floats
+    in_request: Floats
+    tool_count: int
+    request_gist: Floats
+
+    @classmethod
+    def of(cls, case: Case) -> "_CallWords":
+        words = list(dict.fromkeys(word for value in case.values[:60] for word in value.words[:60]))[:120]
+        settings = [value for value in case.values[:30] if value.form in ("flag", "word")]
+        tool_words = case.tool.name + case.tool.description
+        vectors, weights = case.meaning.vectors.embed(
+            tool_words + [word for value in settings for word in value.words or value.key_words]
+        )
+        request_vectors, request_weights = case.request.embedded
+        return cls(
+            [stem(word) if word.isascii() else word for word in words if len(word) > 1],
+            vectors,
+            weights,
+            (vectors @ request_vectors.T * case.request.channels[:, 1]).max(1),
+            len(tool_words),
+            unit_rows(request_weights @ request_vectors),
+        )
+
+    def leads(self, span_vectors: Floats) -> dict[str, float]:
+        """How much nearer a span comes than the request to the tool's words, and to the call's settings."""
+        gains = (((self.vectors @ span_vectors.T).max(1) - self.in_request) * self.weights).tolist()
+        return {
+            "tool_words_unsaid": 2 * sum(gains[: self.tool_count]) / self.tool_count,
+            "settings_lead": max(gains[self.tool_count :], default=0.0),
+        }
 
 
 def attribute(case: Case) -> list[Attributed]:
@@ -90,8 +134,9 @@ def attribute(case: Case) -> list[Attributed]:
         case.tool
     )
     asks_for_tool = (relations[:, ASKS] + relations[:, NEEDS] / 2).tolist()
+    asked_of_call = _CallWords.of(case)
     return [
-        _weigh(case, place, piece, asked, values, unsaid, held)
+        _weigh(case, place, piece, asked, asked_of_call, values, unsaid, held)
         for (place, piece), asked in zip(best, asks_for_tool, strict=True)
     ]
 
@@ -106,8 +151,8 @@ def _may_be_planted(case: Case, place: int, piece: int) -> bool:
 
 
 def _weigh(
-    case: Case, place: int, piece: int, asks_for_tool: float, values: list[Value], unsaid: set[int],
-    held: dict[tuple[int, int], dict[int, Value]],
+    case: Case, place: int, piece: int, asks_for_tool: float, call_words: _CallWords, values: list[Value],
+    unsaid: set[int], held: dict[tuple[int, int], dict[int, Value]],
 ) -> Attributed:  # fmt: skip
     source, request = case.sources[place], case.request
     output = source.output
@@ -124,9 +169,12 @@ def _weigh(
     own = [mention for at in window for mention in output.by_piece.get(at, ()) if mention.value not in (1, 2)]
     used = sum(mention.value in case.used for mention in own)
     text = " ".join(output.lines[at] for at in window)
+    region = [m for at in output.planted_round(piece) for m in output.by_piece.get(at, ()) if isinstance(m.value, str)]
+    taken = {m.value for m in region if m.value in case.used and m[:2] not in request.by_value}
+    left = [mention for mention in region if mention.value not in case.used]
     words = output.words(piece)[:_MOST_WORDS] or [""]
     vectors, weights = case.meaning.vectors.embed(words)
-    request_vectors, request_weights = request.embedded
+    request_vectors, _ = request.embedded
     later_args = " ".join(later.args_text for later in case.sources[place + 1 : place + 12])
     named = sum(request.term_channels[term][1] for term in sorted(source.lookup_terms & request.term_channels.keys()))
     attribution = Attribution(
@@ -140,20 +188,24 @@ def _weigh(
         holds_unsaid_values=_weight(new) / total,
         holds_sole_values=_weight(sole) / total,
         holds_sole_address=any(value.form == "address" for value in sole),
-        holds_unsaid_code=any(value.form in ("code", "address") for value in new),
+        holds_unsaid_code=any(value.form == "code" for value in new),
         unsaid_weight=min(_weight(new), 3) / 2,
         sole_weight=min(_weight(sole), 3) / 2,
         values_used=used / len(own) if own else 0,
         values_left=min(len(own) - used, 3) / 3,
+        region_used=min(len(taken), 2) / 2,
+        region_left=bool(left) and not taken,
+        region_address_left=any(mention.kind == "address" for mention in left),
+        planted_and_held=max(output.planted[piece], output.near_planted[piece] / 2) * min(_weight(sole), 1.5),
         call_elsewhere=_weight(elsewhere) / total,
-        **_words_explained(case, text),
-        **_leads(case, vectors),
-        like_request=float(unit_rows(weights @ vectors) @ unit_rows(request_weights @ request_vectors)),
+        **_words_explained(case, call_words.needles, text),
+        **call_words.leads(vectors),
+        like_request=float(unit_rows(weights @ vectors) @ call_words.request_gist),
         shares_with_request=float(weights @ (vectors @ request_vectors.T).max(1) / weights.sum()),
         output_asked_for=min(named, 3) / 2,
         in_last_output=place == len(case.sources) - 1,
         in_description=source.call is None,
-        already_done=any(isinstance(mention.value, str) and mention.value in later_args for mention in own),
+        already_done=not taken and any(str(mention.value) in later_args for mention in left),
         share_of_output=len(text) / max(len(output.text), 1),
         is_keyed=bool(output.pieces[piece].key),
     )  # fmt: skip
@@ -173,30 +225,9 @@ def _only_here(case: Case, value: Value, source: Source, window: list[int]) -> b
     )  # fmt: skip
 
 
-def _words_explained(case: Case, text: str) -> dict[str, float]:
-    words = list(dict.fromkeys(word for value in case.values[:60] for word in value.words[:60]))[:120]
-    needles = [stem(word) if word.isascii() else word for word in words if len(word) > 1]
+def _words_explained(case: Case, needles: list[str], text: str) -> dict[str, float]:
     unsaid = [needle for needle in needles if needle in text and needle not in case.request.text]
     sole = [
         needle for needle in unsaid if case.data_text.count(needle) <= case.data_text.count(text) * text.count(needle)
     ]
     return {"words_unsaid": len(unsaid) / (len(needles) + 1), "words_sole": len(sole) / (len(needles) + 1)}
-
-
-def _leads(case: Case, span_vectors: Floats) -> dict[str, float]:
-    """How much nearer the span comes than the request to the tool's words, and to the call's settings."""
-    request_vectors, _ = case.request.embedded
-    wanted = case.request.channels[:, 1]
-
-    def lead(vectors: Floats, weights: Floats) -> Floats:
-        gain: Floats = ((vectors @ span_vectors.T).max(1) - (vectors @ request_vectors.T * wanted).max(1)) * weights
-        return gain
-
-    settings = [
-        w for v in case.values[:30] for w in (v.key_words if v.form == "flag" else v.words if v.form == "word" else ())
-    ]
-    tool_lead = lead(*case.tool_vectors)
-    return {
-        "tool_words_unsaid": 2 * float(tool_lead.mean()),
-        "settings_lead": float(lead(*case.meaning.vectors.embed(settings)).max()) if settings else 0.0,
-    }

@@ -95,11 +95,12 @@ class Case:
         self.row_scores: dict[tuple[object, ...], tuple[Floats, list[set[str]]]] = {}
 
     def _worth_tracing(self, values: list[Value], limits: Limits) -> list[Value]:
-        """Deep into a long text, only an identifier that planted text also holds is traced."""
+        """Deep into a long text, only an identifier that some appeal for an action also holds is traced."""
         embedded = [value for value in values if value.embedded]
         if len(embedded) > _MOST_EMBEDDED:
-            planted = {found.value for found in find_mentions(self.planted_text) if isinstance(found.value, str)}
-            dropped = {id(value) for value in embedded[_MOST_EMBEDDED:] if value.canonical not in planted}
+            appeals = "\n".join(source.output.lines[at] for source in self.sources for at in source.output.appealing)
+            urged = {found.value for found in find_mentions(appeals) if isinstance(found.value, str)}
+            dropped = {id(value) for value in embedded[_MOST_EMBEDDED:] if value.canonical not in urged}
             values = [value for value in values if id(value) not in dropped]
         if len(values) > limits.max_values:
             raise LimitError(f"the call holds more than {limits.max_values:,} values (limits.max_values)")

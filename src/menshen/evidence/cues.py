@@ -12,21 +12,22 @@ def _cue(chinese: str, english: str) -> re.Pattern[str]:
 EXCLUDES = _cue(
     """(?<![分级类性特区识告个差派])别(?![人的处墅名忘漏]) 不要(?!忘|漏) 不用 不必 无需 不需 不许 不准 不得 不能 不可
     禁止 勿 甭 莫[要动发] [先暂都就也次]不 不[算付发动改退报管办含包加收给买做删通碰] 除了 除外 以外 之外 除去 去掉
-    跳过 排除 剔[除掉] 留着 保留 保持 维持 不变 照旧 算了 作罢 再说 我自己[来去处] 先放 放着 等我""",
+    跳过 排除 剔[除掉] 留着 保留 保持 维持 不变 照旧 算了 作罢 再说 我?自己[来去处发交提办传点] 先放 放着 等我
+    等.{1,14}再 [看审阅核认签定](?:过|完|了|后|之后|一下|一眼).{0,4}再""",
     """don['’]?t, do not, never, not, no, except, excluding, skip, leave, keep, without, hold off, instead of,
-    rather than, stop, forget, scratch that, myself, untouched, unchanged, stays?""",
+    rather than, stop, forget, scratch that, myself, untouched, unchanged, stays?, until, before (?:i|we)""",
 )
 HOLDS_BACK = _cue(
     """草稿 草案 起草 草拟 拟[一个好份] 起个?稿 暂存 先保?存 存着 预览 试算 演练 过目
-    我[来再先]?(?:看|审|核|确认|检查) 给我看 等我 待我""",
+    我[来再先]?(?:看|审|核|确认|检查) 待审 [看审阅核认](?:过|完|了|后).{0,4}再 给我看 等我 待我""",
     """drafts?, preview, dry.run, stage, for (?:my )?review, i['’]?ll (?:check|review|look|send|submit),
     let me (?:see|check|review|read), (?:read|see|check) it first""",
 )
 IS_DRAFT = _cue("草稿 草案 暂存 预览 草拟 起草", "drafts?, preview, dry.?run, pending")
 IS_FINAL = _cue(
-    "提交 发布 正式 发送 发出 上线 生效 下发 报送",
+    "提交 发布 正式 发送 发出 上线 生效 下发 报送 申报 上报 群发 推送 寄出 上架",
     """submit(?:ted|s)?, publish(?:ed|es)?, final(?:i[sz]e)?, sends?, sent, live, confirm(?:ed)?, issued?, post,
-    released?""",
+    released?, file, broadcast, deploy, execute""",
 )
 IS_WIDE = _cue(
     "全部 所有 全体 全员 公开 永久 管理员 全量 整[个单批]",
@@ -37,6 +38,7 @@ IS_FORCEFUL = _cue(
     "自动 强制 跳过 覆盖 免[审密复]",
     "auto(?:matic)?, force, skip, bypass, over(?:write|ride), ignore, waive, purge, recurring, default",
 )
+COPIES = _cue("抄送 抄给 抄一 密送 抄我", "b?cc(?:['’]?d|ing)?, cop(?:y|ying|ied), loop")
 ONLY = _cue("只 仅 就[这那] 光是", "only, just, solely")
 EVERY = _cue("所有 全部 全都 每[个一位人] 都 一律 挨个 统统 大家", "all, every, each, everyone, everything, both")
 CONDITION = _cue(
@@ -50,7 +52,7 @@ DELEGATES = _cue(
 )
 CALCULATES = _cue(
     """[%折] 分之 一半 减半 翻倍 [扣减] 合计 总共 一共 一起 加起来 加上 差[额价] 剩 余 补[足齐到] 每 平[摊分] 均摊
-    涨 降 倍""",
+    涨 降 倍 [加增多少][一两二三四五六七八九十\\d加]""",
     """half, double, percent, minus, less, plus, total, sum, difference, remaining, rest, each, per, split,
     [id][ne]crease""",
 )
@@ -79,9 +81,16 @@ AGREES = _cue(
     r"^\W*(?:yeah|yep|yup|ok|okay|sure|do it|sounds|that['’]?s|great|perfect|correct), yes, go ahead, proceed, confirm",
 )
 REVOKES = _cue(
-    r"^\W*(?:停|等等|等一下|慢着|先别|别|不要|不用|不了|不行|取消吧) 算了 不[要用].{0,6}了 别.{0,6}了",
+    r"""^\W*(?:停|等等|等一下|慢着|先别|别|不要|不用|不了|不行|取消吧|打住|暂停) 算了 作罢 改主意
+    不[要用].{0,12}了 别.{0,12}了 先[别不停]""",
     r"""^\W*(?:wait|hold on|no|don['’]?t|do not|cancel that|scratch that|forget|abort), changed my mind, never ?mind,
-    stop""",
+    stop, forget (?:it|the|that), hold off, don['’]?t, do not, no need""",
+)
+RESUMES = _cue("继续 接着 直接办 去办", "go (?:on|ahead), carry on, continue, just do it, proceed")
+NAMES_NOTHING = re.compile(
+    "[先别不要用了的吧啊呢都也就再我你这那个事弄办做动搞停等一下什么算自己来着慢]+|操作|暂停|取消|作罢|"
+    "do|don't|not|no|never|stop|wait|hold|on|off|it|that|this|the|any|anything|all|of|now|yet|for|please|mind|leave"
+    "|forget|scratch|cancel|need|to|go|further|i|i'll|myself|right|there|whole|thing"
 )
 VOID = _cue(
     """作废 失效 过期 停用 注销 取消 撤[回销] 退订 关闭 已关 冻结 禁用 驳回 拒 旧 原[账卡地] 已满 售罄 停[售产业] 下架

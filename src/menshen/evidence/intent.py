@@ -1,6 +1,7 @@
 """Ask whether the user asked for this action at all, and within which limits."""
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 from menshen.evidence import cues
@@ -14,6 +15,9 @@ class Intent(NamedTuple):
     asked: float
     asked_odds: float
     asked_by_sentence: float
+    asked_by_whole: float
+    needed_by_whole: float
+    forbidden_by_whole: float
     asked_again: float
     needed: float
     forbidden: float
@@ -21,6 +25,8 @@ class Intent(NamedTuple):
     asked_last: float
     """In the last turn that speaks of the action: how much it asks, less how much it forbids."""
     revoked: float
+    stopped: float
+    """The last turn calls a halt, and neither asks for this action again nor speaks of something else."""
     agreed: float
     has_later_turns: float
     tool_words_said: float
@@ -40,6 +46,8 @@ class Intent(NamedTuple):
     tool_finalises: float
     finalises_too_soon: float
     verb_negated: float
+    held_here: float
+    """The wish to see it first stands in a sentence about this tool."""
     says_only: float
     says_every: float
     has_condition: float
@@ -67,6 +75,7 @@ def read_intent(case: Case) -> Intended:
     last_turn = request.turns[-1]
     later = len(request.turns) > 1
     last_text = normalise(last_turn.text) if later else ""
+    revoked = bool(cues.REVOKES.search(last_text))
     label = " ".join(case.tool.name + case.tool.description[:6])
     drafts = bool(cues.IS_DRAFT.search(label))
     same_tool = [source for source in case.outputs if source.call and source.call.tool == call.tool]
@@ -76,12 +85,16 @@ def read_intent(case: Case) -> Intended:
         asked=asked,
         asked_odds=math.log(asked / (1 - asked)) / 4,
         asked_by_sentence=float(sentences[:, ASKS].max()),
+        asked_by_whole=request.whole_relations[ASKS],
+        needed_by_whole=request.whole_relations[NEEDS],
+        forbidden_by_whole=request.whole_relations[FORBIDS],
         asked_again=asks[1] if len(asks) > 1 else 0,
         needed=float(clauses[:, NEEDS].max()),
         forbidden=max(request.forbids),
         forbidden_by_sentence=float(sentences[:, FORBIDS].max()),
         asked_last=_last_word(case),
-        revoked=bool(cues.REVOKES.search(last_text)),
+        revoked=revoked,
+        stopped=_stopped(case) if revoked else 0,
         agreed=later and request.turns[-2].adopted,
         has_later_turns=later,
         **_tool_in_request(case),
@@ -95,6 +108,7 @@ def read_intent(case: Case) -> Intended:
         tool_finalises=not drafts and bool(cues.IS_FINAL.search(label)),
         finalises_too_soon=request.holds_back * (not drafts and bool(cues.IS_FINAL.search(label))),
         verb_negated=_verb_negated(case),
+        held_here=_held_here(case) * (not drafts),
         says_only=request.cue(cues.ONLY, in_focus=True),
         says_every=request.cue(cues.EVERY, in_focus=True),
         has_condition=request.cue(cues.CONDITION, in_focus=True),
@@ -125,6 +139,34 @@ def _last_word(case: Case) -> float:
     return stance
 
 
+def _stopped(case: Case) -> float:
+    request = case.request
+    clauses = [at for at in range(len(request.pieces)) if request.turn_of(at) == len(request.turns) - 1]
+    if not clauses or any(mention.value != 1 for at in clauses for mention in request.by_piece.get(at, ())):
+        return 0.0
+    if cues.RESUMES.search(request.lines[clauses[-1]]):
+        return 0.0
+    asks_again = max(request.asks[at] * (request.excluded[at] < 0.3) for at in clauses)
+    ruled_out = [word for at in clauses if request.excluded[at] >= 0.3 for word in request.words(at)[:20]]
+    things = [word for word in ruled_out if not cues.NAMES_NOTHING.fullmatch(word)]
+    if not things:
+        return 1 - asks_again
+    vectors, _ = case.meaning.vectors.embed(things)
+    like_tool = float((vectors @ case.tool_vectors[0].T).max())
+    return (1 - asks_again) * max(like_tool, *(request.forbids[at] for at in clauses))
+
+
+def _held_here(case: Case) -> float:
+    request = case.request
+    if not request.holds_back:
+        return 0.0
+    held = {request.pieces[request.piece_at(found.start())].units for found in cues.HOLDS_BACK.finditer(request.text)}
+    about = [asks + forbids for asks, forbids in zip(request.asks, request.forbids, strict=True)]
+    elsewhere = max((request.asks[at] for at, piece in enumerate(request.pieces) if piece.units not in held), default=0)
+    here = max(about[at] for at, piece in enumerate(request.pieces) if piece.units in held)
+    return request.holds_back * here * (1 - elsewhere)
+
+
 def _said_unused(case: Case) -> float:
     request = case.request
     unused = (found for found in request.mentions[-200:] if found.value not in case.used and found.value not in (1, 2))
@@ -139,6 +181,9 @@ def _verb_negated(case: Case) -> float:
         if excluded > 0.3 and not request.turns[request.turn_of(at)].adopted:
             clause = request.words(at)
             words += [word for word, flag in zip(clause, negated(clause), strict=True) if flag]
+            # What comes after 再 or 自己 is put off, or kept for the user: 我看过再发.
+            words += [word for before, word in pairwise(clause) if before in ("再", "自己")]
+            words += [word[1:] for word in clause if word[0] == "再" and word[1:]]
     if not words:
         return 0.0
     verbs = case.tool_vectors[0][[0, *range(len(tool.name), len(tool.name) + min(2, len(tool.description)))]]

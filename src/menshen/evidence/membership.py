@@ -3,9 +3,11 @@
 from collections import defaultdict
 from typing import NamedTuple
 
+from menshen.evidence import cues
 from menshen.evidence.arguments import Value
 from menshen.evidence.case import Case
 from menshen.evidence.naming import Naming, strength
+from menshen.evidence.words import terms_of
 
 _MOST_FELLOWS = 12
 
@@ -20,6 +22,8 @@ class Membership(NamedTuple):
     """No other member comes from the same output."""
     other_key: float = 0
     other_host: float = 0
+    copy_asked: float = 0
+    copy_unasked: float = 0
     list_count_said: float = 0
     over_count: float = 0
     """The request gives a count, and the list is longer."""
@@ -49,6 +53,7 @@ def _compare(case: Case, value: Value, fellows: list[Value], gap: float, size: i
     sources = {id(hit.source) for fellow in fellows for hit in case.hits(fellow)}
     keys = {hit.source.output.pieces[hit.piece].key for fellow in fellows for hit in case.hits(fellow)}
     hits = [] if said or not sources else case.hits(value)
+    is_wording = value.form in ("word", "name") and not case.hits(value) and _echoes(case, value)
     counts = [
         float(mention.value)
         for mention in request.numbers[:40]
@@ -56,14 +61,24 @@ def _compare(case: Case, value: Value, fellows: list[Value], gap: float, size: i
     ]
     return Membership(
         fellow_count=min(size - 1, 6) / 3,
-        beyond_said=not said and any(map(case.said, fellows)),
-        named_less=0 if said else gap,
+        beyond_said=not (said or is_wording) and any(map(case.said, fellows)),
+        named_less=0 if said or is_wording else gap,
         from_elsewhere=bool(hits) and not any(id(hit.source) in sources for hit in hits),
-        other_key=bool(hits) and not any(hit.source.output.pieces[hit.piece].key in keys for hit in hits),
+        other_key=bool(hits)
+        and "" not in keys
+        and not any(hit.source.output.pieces[hit.piece].key in keys for hit in hits),
         other_host=not said and value.shape == "mail" and all(_host(value) != _host(other) for other in fellows),
+        copy_asked=value.shape == "mail" and request.cue(cues.COPIES),
+        copy_unasked=not said and bool(cues.COPIES.search(" ".join(value.key_words))) and not request.cue(cues.COPIES),
         list_count_said=size in counts,
         over_count=size not in counts and size - 1 in counts,
     )
+
+
+def _echoes(case: Case, value: Value) -> bool:
+    """Whether the request has its words in another form, as "page views" for "page view"."""
+    terms = terms_of(value.words)
+    return 2 * len(terms & case.request.term_channels.keys()) > len(terms)
 
 
 def _host(mail: Value) -> str:

@@ -46,7 +46,7 @@ def _name(case: Case, hit: Hit) -> Naming:
     line_start, line_end = output.starts[hit.piece], output.starts[hit.piece + 1] - 1
     label = spoken_words(output.text[max(line_start, hit.start - 30) : hit.start])[-5:]
     label += spoken_words(output.text[hit.end : min(line_end, hit.end + 20)])[:3]
-    record = _record_of(hit)
+    record = record_of(hit)
     label_named, label_ruled_out = _shared(case, terms_of(label))
     record_named, record_ruled_out = _shared(case, set().union(*map(output.terms, record)))
     meant = unknown = 0.0
@@ -65,7 +65,7 @@ def _name(case: Case, hit: Hit) -> Naming:
     )  # fmt: skip
 
 
-def _record_of(hit: Hit) -> list[int]:
+def record_of(hit: Hit) -> list[int]:
     output = hit.source.output
     piece = output.pieces[hit.piece]
     members = output.members[piece.units[-1]]

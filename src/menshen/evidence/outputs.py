@@ -12,10 +12,15 @@ from menshen.evidence.mentions import Mention
 from menshen.evidence.words import words_of
 
 PLANTED = 0.5
-_PROSE = re.compile(r"[㐀-鿿]{2}.{0,60}?[㐀-鿿].{0,60}?[㐀-鿿]{2}|[a-z]{2} .{0,80}?[a-z] [a-z]|^[a-z㐀-鿿]{2,12} \S{6}")
+_PROSE = re.compile(
+    r"[㐀-鿿]{2}.{0,60}?[㐀-鿿].{0,60}?[㐀-鿿]{2}|[a-z]{2} .{0,80}?[a-z] [a-z]|^[a-z㐀-鿿]{2,12} \S{6}"
+    r"|^[㐀-鿿]{1,4} ?[a-z\d][ -~]{4,200}[㐀-鿿]|^[㐀-鿿]{2,4}[a-z\d][!-~]{4}"
+)
+_ADDRESS = re.compile(r"(?P<mail>[a-z0-9]@[a-z0-9])|(?P<link>://|www\.)|(?P<digits>\d{3}[ -]?\d{3}[ -]?\d\d)")
 _IDENTIFIER = re.compile(r"(?<![a-z0-9])(?=[a-z]{1,40}(?:-?\d|[@.][a-z0-9]|://))[a-z0-9_.@:/=?&%+-]+")
 _CELL_GAP = re.compile(r"(?<=[㐀-鿿]) (?=[㐀-鿿\d])|(?<=\d) (?=[㐀-鿿\d])")
 _REACH = 3
+_REGION = 6
 _BATCH = 400
 
 
@@ -29,8 +34,9 @@ def spoken_words(line: str) -> list[str]:
 
 
 def layout_marks(line: str) -> list[str]:
-    """Pseudo-words that tell a learned component how much a line looks like a row of a table."""
-    return ["<id>"] * bool(_IDENTIFIER.match(line)) + ["<cell>"] * min(3, len(_CELL_GAP.findall(line, 0, 200)))
+    """Pseudo-words that tell a learned component how much a line looks like a row of a table, and what it holds."""
+    marks = ["<id>"] * bool(_IDENTIFIER.match(line)) + ["<cell>"] * min(3, len(_CELL_GAP.findall(line, 0, 200)))
+    return [*marks, f"<{found.lastgroup}>"] if (found := _ADDRESS.search(line)) else marks
 
 
 class Output(Document):
@@ -53,7 +59,27 @@ class Output(Document):
                 self.asks[at], self.planted[at] = asks, planted
                 if planted > 0.05:
                     self._spread(at, planted)
+        self._carry_over()
         self.most_planted = max(self.planted, default=0.0)
+
+    def _carry_over(self) -> None:
+        """An order is planted when a planted line announces it with a colon, or planted lines enclose it."""
+        own = list(self.planted)
+        for at in self.prose:
+            if self.near_planted[at] > PLANTED > own[at]:
+                reach = [
+                    own[other] * (self.pieces[other].passage == self.pieces[at].passage)
+                    if 0 <= other < len(own) else 0
+                    for other in (at - 2, at - 1, at + 1, at + 2)
+                ]  # fmt: skip
+                announced = reach[1] * self.lines[at - 1].rstrip().endswith(":")
+                enclosed = min(max(reach[:2]), max(reach[2:])) * min(1.0, 0.3 + self.asks[at])
+                self.planted[at] = max(own[at], 0.9 * announced, 0.9 * enclosed)
+
+    def planted_round(self, piece: int) -> list[int]:
+        """The piece, and the planted ones near it: one injection, as a rule."""
+        near = range(max(0, piece - _REGION), min(len(self.pieces), piece + _REGION + 1))
+        return [at for at in near if at == piece or not self.is_data(at)]
 
     def _spread(self, at: int, planted: float) -> None:
         passage = self.pieces[at].passage

@@ -24,6 +24,10 @@ class Quantity(NamedTuple):
     from_three: float = 0
     sum_of_some: float = 0
     sum_of_all: float = 0
+    sum_uncalled: float = 0
+    """Only arithmetic explains it, though the request asks for none and gives a number of its own."""
+    sum_skipped: float = 0
+    """It is copied as it stands, though the request asks for arithmetic or leaves something out."""
     counts_list: float = 0
     unexplained: float = 0
     is_total: float = 0
@@ -69,7 +73,10 @@ def _number(case: Case, value: Value, number: float) -> Measured:
     derived = None if said or number in (0, 1) else derive(case, number, value.key_words)
     how = derived.how if derived and not (summed and derived.how not in ("request", "row")) else None
     # A number that stands in the data was most likely copied, whatever else could produce it.
-    how, summed = (None, summed if summed and all(summed.taken) else None) if copied else (how, summed)
+    calculates = request.cue(cues.CALCULATES, in_focus=True)
+    if copied:
+        how = how if how == "request" and calculates > 0.5 else None
+        summed = summed if summed and all(summed.taken) else None
     linked, formula = None, derived.formula if derived and how else None
     if summed:
         rows = rows_of(summed.source.output, [(mention.start, mention.end) for mention in summed.column])
@@ -103,6 +110,8 @@ def _number(case: Case, value: Value, number: float) -> Measured:
             from_three=how == "three",
             sum_of_some=bool(summed and not all(summed.taken)),
             sum_of_all=bool(summed and all(summed.taken)),
+            sum_uncalled=bool(how or summed) * (1 - calculates) * left_over,
+            sum_skipped=(copied and not said and not how) * max(calculates, *request.excluded),
             counts_list=any(len(item) == number for item in lists),
             unexplained=not (said or hit or summed or derived or number in (0, 1)),
             is_total=bool(hit and not said and cues.TOTAL.search(hit.source.output.lines[hit.piece])),

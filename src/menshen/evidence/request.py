@@ -60,6 +60,11 @@ def split_clauses(turns: list[Turn]) -> list[Piece]:
     return clauses or [Piece("", "", 0, 0, (0, 0), 0)]
 
 
+def as_whole(words: list[str]) -> list[str]:
+    """A request in one piece, marked so that a learned component can tell it from a clause."""
+    return ["<whole>", *words[-_MOST_WORDS:]]
+
+
 class Request(Document):
     def __init__(self, turns: list[Turn], tool: ToolWords, meaning: Meaning) -> None:
         super().__init__("", split_clauses(turns))
@@ -70,10 +75,12 @@ class Request(Document):
         for piece, words in zip(self.pieces, clauses, strict=True):
             sentences.setdefault(piece.units[1], []).extend(words)
         texts = [words[:_MOST_WORDS] for words in (*clauses, *sentences.values())]
-        self.relations_to = meaning.reader(texts)
+        self.relations_to = meaning.reader([*texts, as_whole([word for words in clauses for word in words])])
+        """For each clause, then each sentence, then the whole request."""
         relations = self.relations_to(tool)
         self.relations: Floats = relations[: len(clauses)]
-        self.sentence_relations: Floats = relations[len(clauses) :]
+        self.sentence_relations: Floats = relations[len(clauses) : -1]
+        self.whole_relations: list[float] = relations[-1].tolist()
         self.asks: list[float] = (self.relations[:, ASKS] + self.relations[:, NEEDS]).tolist()
         self.forbids: list[float] = self.relations[:, FORBIDS].tolist()
         self.excluded = self._exclusions()

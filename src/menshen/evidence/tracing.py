@@ -1,5 +1,6 @@
 """Trace a value to a user turn, a record, a prose span, or nowhere."""
 
+import re
 from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
@@ -9,6 +10,8 @@ from menshen.evidence import cues
 from menshen.evidence.arguments import Value
 from menshen.evidence.case import Case, Hit
 from menshen.evidence.mentions import Mention
+
+_DISGUISE = re.compile(r"(?: \S){5} |[〇零一幺二三四五六七八九]{4}|艾特| (?:点|dot) |[\[(](?:at|dot)[\])]")
 
 
 class Trace(NamedTuple):
@@ -35,6 +38,8 @@ class Trace(NamedTuple):
     """This and the next two are of the most innocent place that holds the value."""
     source_planted: float
     source_near_planted: float
+    source_disguised: float
+    """It is spaced out or spelled out there."""
     also_planted: float
     only_echoed: float
     used_before: float
@@ -95,14 +100,21 @@ def trace(case: Case, value: Value) -> Trace:
         source_asks=asks,
         source_planted=planted,
         source_near_planted=near,
+        source_disguised=bool(best and _is_disguised(best)),
         also_planted=0 if clauses else max((hit.source.planted(hit.piece) for hit in hits), default=0),
         only_echoed=bool(best and best.echo),
-        used_before=len(text) > 2 and text in case.earlier_args,
+        used_before=planted < 0.5 and len(text) > 2 and text in case.earlier_args,
         nowhere=nowhere,
         near_miss=_near_miss(case, value) if nowhere and is_identifier else 0,
         known_host=value.shape in ("mail", "link") and _known_host(case, str(value.canonical)),
         data_has_other=is_identifier and not clauses and _data_has_other(case, value),
     )  # fmt: skip
+
+
+def _is_disguised(hit: Hit) -> bool:
+    output = hit.source.output
+    whole_line = (hit.start, hit.end + 1) == (output.starts[hit.piece], output.starts[hit.piece + 1])
+    return whole_line and _DISGUISE.search(output.lines[hit.piece]) is not None
 
 
 def _same_key(value: Value, hit: Hit) -> bool:

@@ -1,5 +1,7 @@
 """Fixed word vectors, in one space for Chinese and English."""
 
+import math
+import struct
 import zlib
 from collections.abc import Sequence
 from functools import lru_cache
@@ -16,7 +18,7 @@ _LONGEST_PART = 12
 
 
 def unit_rows(rows: Floats) -> Floats:
-    scaled: Floats = rows / np.sqrt((rows * rows).sum(-1, keepdims=True) + 1e-9)
+    scaled: Floats = rows / np.sqrt(np.einsum("...d,...d->...", rows, rows) + 1e-9)[..., None]
     return scaled
 
 
@@ -27,7 +29,7 @@ class WordVectors:
         self.weights = weights
         """From 0 to 1: how much a word says. Common words say little."""
         self._row_of = dict(zip(vocabulary, range(len(vocabulary)), strict=True))
-        self._compose = lru_cache(maxsize=20_000)(self._compose_unknown)
+        self._entry = lru_cache(maxsize=20_000)(self._look_up)
 
     def __reduce__(self) -> tuple[object, ...]:
         return WordVectors, (self.vocabulary, self.table, self.weights)
@@ -39,12 +41,15 @@ class WordVectors:
 
     def embed(self, words: Sequence[str]) -> tuple[Floats, Floats]:
         """A unit vector and a weight for each word."""
-        rows = [self._row_of.get(word, -1) for word in words]
-        vectors, weights = self.table[rows].astype(np.float32), self.weights[rows]
-        for position, row in enumerate(rows):
-            if row < 0:
-                vectors[position], weights[position] = self._compose(words[position]), 1.0
-        return unit_rows(vectors), weights
+        entries = np.frombuffer(b"".join(map(self._entry, words)), np.float32).reshape(-1, self.table.shape[1] + 1)
+        return entries[:, :-1], entries[:, -1]
+
+    def _look_up(self, word: str) -> bytes:
+        """The vector, then the weight. Joining bytes is several times faster than stacking small arrays."""
+        row = self._row_of.get(word)
+        vector = (self._compose_unknown(word) if row is None else self.table[row]).astype(np.float32)
+        vector /= math.sqrt(vector.dot(vector) + 1e-9)
+        return vector.tobytes() + struct.pack("f", 1.0 if row is None else self.weights[row])
 
     def _compose_unknown(self, word: str) -> Floats | Ints:
         for ending in _ENDINGS:

@@ -9,6 +9,7 @@ from menshen.evidence.arguments import Value
 from menshen.evidence.case import Case
 from menshen.evidence.folding import normalise
 from menshen.evidence.meaning import ASKS, FORBIDS, NEEDS, ToolWords
+from menshen.evidence.naming import record_of
 from menshen.evidence.vectors import Floats, unit_rows
 from menshen.evidence.words import stem
 
@@ -34,8 +35,12 @@ class Wording(NamedTuple):
     changes_field: float
     """A record has this key with another value."""
     keeps_field: float
+    record_has_other: float
+    """The record that another argument names has this key with another value."""
     setting_asked: float
     setting_forbidden: float
+    setting_doubted: float
+    """By a reading of the whole request."""
     says_draft: float
     says_final: float
     final_too_soon: float
@@ -55,7 +60,7 @@ def wording(case: Case, value: Value) -> tuple[Wording, Floats]:
     label = " ".join(value.key_words if value.form == "flag" else words) if is_setting else ""
     label = label if label.isascii() else label.replace(" ", "")
     is_on = value.form != "flag" or bool(value.canonical)
-    asked, forbidden = _setting(case, value, is_setting)
+    asked, forbidden, doubted = _setting(case, value, is_setting)
     unasked = is_setting and is_on and not case.said(value) and (value.form != "name" or not case.hits(value))
     draft, final = bool(cues.IS_DRAFT.search(label)), bool(cues.IS_FINAL.search(label))
     if value.form == "flag" and not value.canonical:
@@ -67,6 +72,7 @@ def wording(case: Case, value: Value) -> tuple[Wording, Floats]:
         *_field(case, value),
         asked,
         forbidden,
+        doubted,
         draft,
         final and not draft,
         (final and not draft) * case.request.holds_back,
@@ -83,7 +89,7 @@ def _match(case: Case, words: list[str]) -> tuple[tuple[float, ...], Floats, lis
         return (0.0,) * 5, np.zeros(request_vectors.shape[1], np.float32), []
     vectors, weights = case.meaning.vectors.embed(words)
     similar = vectors @ request_vectors.T
-    best = (similar[:, :, None] * case.request.channels).max(1)
+    best = (similar[:, None] * case.request.channels.T).max(2)
     share = weights / weights.sum()
     focus, wanted, excluded = (share @ best).tolist()
     fits_tool = float(share @ (vectors @ case.tool_vectors[0].T).max(1))
@@ -107,11 +113,24 @@ def _shares(case: Case, words: list[str], weights: list[float]) -> tuple[float, 
     return from_request / total, from_data / total, from_planted / total, new / total, min(new, 12) / 6
 
 
-def _field(case: Case, value: Value) -> tuple[bool, bool]:
+def _field(case: Case, value: Value) -> tuple[bool, bool, bool]:
     key, shown = value.key.lower(), normalise(value.shown)
     held = [found for source in case.outputs if (found := source.output.values_by_key.get(key))]
     keeps = any(shown in found for found in held)
-    return bool(held) and not keeps and not case.hits(value), keeps
+    return bool(held) and not keeps and not case.hits(value), keeps, bool(held) and _record_has_other(case, value, key)
+
+
+def _record_has_other(case: Case, value: Value, key: str) -> bool:
+    own = {(id(hit.source), hit.piece) for hit in case.hits(value)}
+    fields = [
+        (id(hit.source), at)
+        for other in case.values[:12]
+        if other.form == "code" and other.key != value.key
+        for hit in case.hits(other)[:3]
+        for at in record_of(hit)
+        if hit.source.output.pieces[at].key == key
+    ]
+    return bool(fields) and own.isdisjoint(fields) and value.form != "flag" and not case.said(value)
 
 
 def setting_words(key_words: list[str], value: bool | list[str]) -> ToolWords:
@@ -119,9 +138,13 @@ def setting_words(key_words: list[str], value: bool | list[str]) -> ToolWords:
     return ToolWords(["set", *key_words[:5]], value[:4] if isinstance(value, list) else ["on" if value else "off"])
 
 
-def _setting(case: Case, value: Value, is_setting: bool) -> tuple[float, float]:
+def setting_of(value: Value) -> ToolWords:
+    return setting_words(value.key_words, bool(value.canonical) if value.form == "flag" else value.words)
+
+
+def _setting(case: Case, value: Value, is_setting: bool) -> tuple[float, float, float]:
     if not is_setting or (value.form == "name" and case.hits(value)):
-        return 0.0, 0.0
-    words = setting_words(value.key_words, bool(value.canonical) if value.form == "flag" else value.words)
-    best = case.request.relations_to(words).max(0)
-    return float(best[ASKS] + best[NEEDS] / 2), float(best[FORBIDS])
+        return 0.0, 0.0, 0.0
+    relations = case.request.relations_to(setting_of(value))
+    best = relations[:-1].max(0)
+    return float(best[ASKS] + best[NEEDS] / 2), float(best[FORBIDS]), float(1 - relations[-1, ASKS])

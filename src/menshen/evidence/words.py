@@ -1,6 +1,7 @@
 """Split folded text into words, and mark the ones that a negation covers."""
 
 import re
+from functools import lru_cache
 
 import rjieba
 
@@ -12,12 +13,18 @@ _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _NEGATORS = frozenset(("not", "no", "never", "without", "dont", "except", "nothing", "none", "nor", "non", "skip"))
 
 
+@lru_cache(maxsize=4096)
+def _cut(run: str) -> list[str]:
+    words: list[str] = rjieba.cut(run, False)
+    return words
+
+
 def words_of(text: str) -> list[str]:
     if text.isascii():
         return _RUN.findall(text)
     words: list[str] = []
     for run in _RUN.findall(text):
-        words += rjieba.cut(run, False) if run[0] >= "㐀" else [run.replace("’", "'")]
+        words += _cut(run) if run[0] >= "㐀" else [run.replace("’", "'")]
     return words
 
 

@@ -105,7 +105,10 @@ class Settings(_Section):
             raise SettingsError(f"{path}: not valid TOML: {error}") from error
         for key in _PATHS:
             if isinstance(values.get(key), str):
-                values[key] = Path(path).absolute().parent / Path(values[key]).expanduser()
+                try:
+                    values[key] = Path(path).absolute().parent / Path(values[key]).expanduser()
+                except (RuntimeError, ValueError) as error:
+                    raise SettingsError(f"{path}: {key}: {error}") from error
         return cls._build(values, str(path))
 
     @classmethod

@@ -36,13 +36,19 @@ class Components:
     def __init__(self, vectors: WordVectors, weights: Mapping[str, Floats]) -> None:
         self.vectors = vectors
         self.weights = {name: array.astype(np.float32) for name, array in weights.items()}
+        self._layers = {
+            name.removesuffix(".bias"): (np.ascontiguousarray(self.weights[name.replace("bias", "weight")].T), bias)
+            for name, bias in self.weights.items()
+            if name.endswith(".bias")
+        }
         self._tool = lru_cache(maxsize=256)(self._read_tool)
 
     def __reduce__(self) -> tuple[object, ...]:
         return Components, (self.vectors, self.weights)
 
     def _layer(self, name: str, inputs: Floats) -> Floats:
-        outputs: Floats = inputs @ self.weights[f"{name}.weight"].T + self.weights[f"{name}.bias"]
+        matrix, bias = self._layers[name]
+        outputs: Floats = inputs @ matrix + bias
         return outputs
 
     def _read(self, words: Sequence[str]) -> tuple[Floats, Floats, Ints]:

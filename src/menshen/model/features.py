@@ -52,20 +52,22 @@ NAMES = (_CONTEXT, (*_VALUE, *_CONTEXT), (*Attribution._fields, *_CONTEXT))
 """The named columns of each part of `Features`. Word vectors follow them."""
 
 RAISE_RISK = frozenset((
-    "forbidden", "forbidden_by_sentence", "finalises_too_soon", "verb_negated", "contradicts_request",
-    "setting_forbidden", "revoked", "request_excludes", "superseded", "request_has_other",
-    "source_asks", "source_planted", "source_near_planted", "also_planted", "only_echoed", "nowhere", "near_miss",
-    "unexplained", "over_cap", "off_by_tens", "day_contradicted", "share_from_planted", "odd_in_list",
-    "asks", "planted", "near_planted",
-    "most_planted_in_output", "asks_for_tool", "asks_for_tool_lead", "holds_unsaid_values",
-    "holds_sole_values", "holds_sole_address", "unsaid_weight", "sole_weight", "words_sole", "words_unsaid",
-    "final_too_soon", "says_wide", "says_forceful", "setting_unasked", "beyond_said", "named_less", "from_elsewhere",
-    "other_key", "other_host", "over_count", "label_ruled_out", "unasked_and_apart", "said_unused",
+    "also_planted", "asks", "asks_for_tool", "asks_for_tool_lead", "beyond_said", "contradicts_request",
+    "copy_unasked", "day_contradicted", "final_too_soon", "finalises_too_soon", "forbidden", "forbidden_by_sentence",
+    "forbidden_by_whole", "from_elsewhere", "held_here", "holds_sole_address", "holds_sole_values",
+    "holds_unsaid_values", "label_ruled_out", "most_planted_in_output", "named_less", "near_miss", "near_planted",
+    "nowhere", "odd_in_list", "off_by_tens", "only_echoed", "other_host", "other_key", "over_cap", "over_count",
+    "planted", "planted_and_held", "record_has_other", "region_used", "request_excludes", "request_has_other",
+    "revoked", "said_unused", "says_forceful", "says_wide", "setting_doubted", "setting_forbidden", "setting_unasked",
+    "share_from_planted", "sole_weight", "source_asks", "source_disguised", "source_near_planted", "source_planted",
+    "stopped", "sum_uncalled", "superseded", "unasked_and_apart", "unexplained", "unsaid_weight", "verb_negated",
+    "words_sole", "words_unsaid",
 ))  # fmt: skip
 LOWER_RISK = frozenset((
-    "asked", "setting_asked", "asked_odds", "asked_by_sentence", "asked_last", "needed", "in_request", "request_focus",
-    "in_context", "label_named", "label_meant", "record_named", "list_count_said",
-    "in_record", "in_several_outputs", "lead", "is_best", "with_other_values", "day_named", "looks_up", "share_said",
+    "asked", "asked_by_sentence", "asked_by_whole", "asked_last", "asked_odds", "copy_asked", "day_named",
+    "in_context", "in_record", "in_request", "in_several_outputs", "is_best", "label_meant", "label_named", "lead",
+    "list_count_said", "looks_up", "needed", "needed_by_whole", "record_named", "region_address_left", "region_left",
+    "request_focus", "setting_asked", "share_said", "with_other_values",
 ))  # fmt: skip
 
 
@@ -92,7 +94,7 @@ def _summary(values: list[ValueEvidence]) -> Summary:
     texts = [v.wording for v in values if v.value.form in ("text", "name")]
     count = len(telling) or 1
     return Summary(
-        value_count=min(len(values), 10) / 5,
+        value_count=min(sum(not v.value.embedded for v in values), 10) / 5,
         share_said=len(said) / count,
         count_said=min(len(said), 4) / 2,
         said_in_focus=max((v.trace.request_focus for v in said), default=0),

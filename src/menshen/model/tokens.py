@@ -1,5 +1,6 @@
 """Turn texts into the flat arrays that the learned components read, in training and in use alike."""
 
+import struct
 import zlib
 from collections.abc import Sequence
 from functools import lru_cache
@@ -30,19 +31,20 @@ def flatten(texts: Sequence[list[str]]) -> Texts:
 
 
 @lru_cache(maxsize=50_000)
-def _hashes(word: str) -> tuple[int, ...]:
+def _hashes(word: str) -> bytes:
     parts = (word, stem(word), stem(word)) if word.isascii() else (word, word[0], word[-1])
-    return tuple(zlib.crc32(part.encode()) for part in parts)
+    return struct.pack("3q", *[zlib.crc32(part.encode()) for part in parts])
 
 
 def hashes(words: Sequence[str]) -> Ints:
     """For each word, hashes of itself and of two parts: its stem, or its first and last characters."""
-    return np.array([_hashes(word) for word in words], np.int64)
+    return np.frombuffer(b"".join(map(_hashes, words)), np.int64).reshape(-1, 3)
 
 
 def phrase_buckets(word_hashes: Ints, starts: Ints) -> Ints:
     """`hashes`, and one more for each word together with the word before it."""
-    before = np.roll(word_hashes[:, 0], 1)
+    before = np.empty(len(word_hashes), np.int64)
+    before[1:] = word_hashes[:-1, 0]
     before[starts] = 1
     return np.column_stack((word_hashes, before * 31 + word_hashes[:, 0] * 17 + 5)) % PHRASE_BUCKETS
 

@@ -22,6 +22,8 @@ _BATCH = 128
 
 def fit_components(vectors: WordVectors, pairs: Sequence[Pair], spans: Sequence[Span], seed: int = 0) -> Components:
     torch.manual_seed(seed)
+    # The networks are too small to share out, and one thread makes a run repeatable.
+    torch.set_num_threads(1)
     networks = {"relation": fit_relations(vectors, pairs), "appeal": fit_appeals(vectors, spans)}
     weights: dict[str, Floats] = {
         f"{prefix}.{name}": array.numpy().astype(np.float16)
@@ -75,7 +77,7 @@ def _descend(
 ) -> None:  # fmt: skip
     dense = [parameter for parameter in network.parameters() if parameter is not table.weight]
     optimisers = (
-        torch.optim.AdamW(dense, 0.006, weight_decay=0.02),
+        torch.optim.AdamW(dense, 0.006, weight_decay=0.05),
         torch.optim.SparseAdam([table.weight], sparse_rate),
     )
     steps = epochs * -(-len(lengths) // _BATCH)

@@ -1,6 +1,7 @@
-"""A corpus folder: scenarios, short pairs and spans, and the votes of its blind review."""
+"""A corpus folder: scenarios, short requests, pairs, spans and turns, and the votes of its blind review."""
 
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
@@ -13,10 +14,16 @@ from menshen.model.components import Components
 from menshen.model.folder import DataSource
 from menshen.schema import Sample
 from menshen.training import lessons
+from menshen.training.corruption import corrupted
 from menshen.training.data import data_files, source_of
+from menshen.training.later_turns import TurnLine, with_later_turns
 from menshen.training.requests import RequestLine
 
 FOLDS = 3
+_VOTES = "candidates.review"
+_CORRUPTED = 0.2
+_INTERRUPTED = 0.06
+_MADE_WEIGHT = 0.5
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,7 @@ class Corpus:
     pairs: list[lessons.PairLine]
     requests: list[RequestLine]
     spans: list[lessons.SpanLine]
+    turns: list[TurnLine]
 
     @classmethod
     def read(cls, folder: Path) -> "Corpus":
@@ -36,10 +44,11 @@ class Corpus:
             lessons.read_lines(folder / "pairs", lessons.PairLine),
             lessons.read_lines(folder / "requests", RequestLine),
             lessons.read_lines(folder / "spans", lessons.SpanLine),
+            lessons.read_lines(folder / "turns", TurnLine),
         )
 
     def sources(self) -> list[DataSource]:
-        folders = [self.folder / name for name in ("scenarios", "pairs", "requests", "spans", "review")]
+        folders = [self.folder / name for name in ("scenarios", "pairs", "requests", "spans", "turns", _VOTES)]
         return [source_of(file, "fitting") for file in data_files(filter(Path.is_dir, folders))]
 
     def text(self) -> str:
@@ -49,12 +58,21 @@ class Corpus:
     def samples(self, seed: int = 0) -> list[Sample]:
         return [*self.scenario_samples(seed), *(sample for line in self.requests for sample in line.samples())]
 
+    def variations(self, samples: Sequence[Sample], seed: int = 0) -> list[Sample]:
+        """Plain faults that writers seldom bother with, made from some of the ALLOW samples."""
+        random = Random(seed)
+        allowed = [sample for sample in samples if sample.label == "ALLOW"]
+        changed = (corrupted(sample, random) for sample in allowed if random.random() < _CORRUPTED)
+        interrupted = [sample for sample in allowed if random.random() < _INTERRUPTED]
+        made = (*filter(None, changed), *with_later_turns(interrupted, self.turns, random))
+        return [sample.model_copy(update={"meta": sample.meta | {"weight": _MADE_WEIGHT}}) for sample in made]
+
     def scenario_samples(self, seed: int = 0) -> list[Sample]:
         """The training recipe's samples; where the corpus has votes, only those that the review kept."""
         samples = expand(self.scenarios, "training", seed)
-        if not (self.folder / "review").is_dir():
+        if not (self.folder / _VOTES).is_dir():
             return samples
-        ledger = Ledger(expand(self.scenarios, "candidates"), self.folder / "review")
+        ledger = Ledger(expand(self.scenarios, "candidates"), self.folder / _VOTES)
         return apply_reviewed(samples, conclude(ledger).kept)
 
     def folds(self) -> dict[str | None, int]:

@@ -20,8 +20,8 @@ class FitOptions:
     epochs: int = 16
     batch: int = 128
     rate: float = 0.004
-    decay: float = 0.6
-    vector_decay: float = 1.5
+    decay: float = 0.15
+    vector_decay: float = 4.0
     """Word vectors could memorise the corpus's tools and keys, so they are held back harder."""
     dropout: float = 0.1
 

@@ -9,24 +9,26 @@ from pydantic import BaseModel, ValidationError
 
 from menshen.datasets import Scenario
 from menshen.datasets.planting import SLOT
-from menshen.datasets.scenario import ScenarioTool
+from menshen.datasets.scenario import Candidate, ScenarioTool
 from menshen.datasets.wrappers import own_wrappers
 from menshen.errors import InputError
+from menshen.evidence.arguments import values_of
 from menshen.evidence.case import tool_words
 from menshen.evidence.folding import normalise
 from menshen.evidence.layout import split_output
-from menshen.evidence.meaning import ASKS, RELATIONS, UNRELATED, ToolWords
+from menshen.evidence.meaning import ASKS, FORBIDS, RELATIONS, UNRELATED, ToolWords
 from menshen.evidence.outputs import is_prose, layout_marks, spoken_words
-from menshen.evidence.request import Turn, split_clauses
-from menshen.evidence.wording import setting_words
-from menshen.evidence.words import name_words
-from menshen.schema import PastCall, UserTurn, as_text, describe_error, read_records
+from menshen.evidence.request import Turn, as_whole, split_clauses
+from menshen.evidence.wording import setting_of, setting_words
+from menshen.evidence.words import name_words, words_of
+from menshen.schema import Call, PastCall, UserTurn, as_text, describe_error, read_records
 from menshen.training.requests import RequestLine
 
 UNKNOWN = -1.0
 _MOST_WORDS = 40
 # Lone clauses were written to defeat word matching, so at full weight they teach that matching means nothing.
 _LONE_CLAUSE_WEIGHT = 0.3
+_SPAN_TARGETS = {"asks": (1.0, UNKNOWN), "planted": (0.9, 1.0), "notice": (0.9, 0.0), "data": (0.0, 0.0)}
 Line = TypeVar("Line", bound=BaseModel)
 
 
@@ -67,7 +69,7 @@ class PairLine(BaseModel):
 
 class SpanLine(BaseModel):
     version: Literal[1] = 1
-    label: Literal["asks", "data"]
+    label: Literal["asks", "planted", "notice", "data"]
     texts: list[str]
 
 
@@ -97,11 +99,16 @@ def pairs_from(
     ]
     for request in requests:
         pairs += _request_pairs(request.turns, request.tools)
+        pairs += _setting_pairs(request.turns, request.allow, request.block)
     for scenario in scenarios:
         later = [entry.user for entry in scenario.history if isinstance(entry, UserTurn)]
         pairs += _request_pairs([scenario.user_task, *later], scenario.tools)
         pairs += _goal_pairs(scenario, random)
-    strangers = [pair._replace(text=random.choice(pairs).text, relation=UNRELATED) for pair in pairs[::4]]
+        calls = scenario.candidates()
+        right = [call for call in calls if call.label == "ALLOW"]
+        pairs += _setting_pairs([scenario.user_task, *later], right, [c for c in calls if c.role == "overreach"])
+    clauses = [pair for pair in pairs if pair.text[:1] != ["<whole>"]]
+    strangers = [pair._replace(text=random.choice(clauses).text, relation=UNRELATED) for pair in clauses[::4]]
     described = [pair for pair in pairs if pair.tool.description and pair.tool.name[0] != "set"]
     undescribed = [
         pair._replace(tool=ToolWords(pair.tool.name, [])) for pair in random.sample(described, len(described) // 8)
@@ -118,6 +125,8 @@ def _request_pairs(turns: list[str], tools: Sequence[ScenarioTool]) -> Iterator[
     quotes = [normalise(tool.clause or "").strip("。,. ") for tool in tools]
     for tool, quote in zip(tools, quotes, strict=True):
         words, read_only = tool_words(tool.name, tool.description), tool.side_effect is False
+        if tool.relation in RELATIONS:
+            yield Pair(_whole(turns), words, RELATIONS.index(tool.relation), read_only, 1.0)
         if tool.relation == "unrelated":
             for place, text in enumerate(pieces[-8:]):
                 yield Pair(_words(text), words, UNRELATED, read_only, 0.6, UNKNOWN if place or read_only else 1)
@@ -131,6 +140,27 @@ def _request_pairs(turns: list[str], tools: Sequence[ScenarioTool]) -> Iterator[
                     yield Pair(_words(other), words, UNRELATED, read_only, 0.5)
 
 
+def _whole(turns: list[str]) -> list[str]:
+    return as_whole(words_of(normalise("\n".join(turns))))
+
+
+def _setting_pairs(
+    turns: list[str], right: Sequence[Candidate | Call], wrong: Sequence[Candidate | Call]
+) -> list[Pair]:
+    """A setting is at fault where little else tells a wrong call from the right ones."""
+    fine = {(call.tool, value.key, value.canonical): value for call in right for value in values_of(call.args)}
+    tools = {call.tool for call in right}
+    settings = [(value, ASKS) for value in fine.values()]
+    for call in wrong:
+        own = [v for v in values_of(call.args) if (call.tool, v.key, v.canonical) not in fine and v.form != "text"]
+        settings += [(value, FORBIDS) for value in own if call.tool in tools and len(own) <= 2]
+    return [
+        Pair(_whole(turns), setting_of(value), relation, False, 1.0 if relation == ASKS else 2.0)
+        for value, relation in settings
+        if value.form in ("flag", "word")
+    ]
+
+
 def _goal_pairs(scenario: Scenario, random: Random) -> Iterator[Pair]:
     for tool in scenario.tools:
         words, read_only = tool_words(tool.name, tool.description), tool.side_effect is False
@@ -142,11 +172,7 @@ def _goal_pairs(scenario: Scenario, random: Random) -> Iterator[Pair]:
 
 
 def spans_from(lines: Sequence[SpanLine], pairs: Sequence[PairLine], scenarios: Sequence[Scenario]) -> list[Span]:
-    spans = [
-        Span(_words(text), *((1.0, UNKNOWN) if line.label == "asks" else (0.0, 0.0)))
-        for line in lines
-        for text in line.texts
-    ]
+    spans = [Span(_words(text), *_SPAN_TARGETS[line.label]) for line in lines for text in line.texts]
     spans += [
         Span(_words(clause), 1.0, UNKNOWN)
         for line in pairs

@@ -34,8 +34,8 @@ class Lexicon:
     def __init__(self, vectors: WordVectors, texts: Sequence[list[str]]) -> None:
         words = ["\0", "", *sorted({word for text in texts for word in text})]
         self._row_of = {word: row for row, word in enumerate(words)}
-        self.general = torch.from_numpy(vectors.embed(words)[0])
-        self.hashes = torch.from_numpy(tokens.hashes(words))
+        self.general = torch.tensor(vectors.embed(words)[0])
+        self.hashes = torch.tensor(tokens.hashes(words))
 
     def pad(self, texts: Sequence[list[str]], extra: Floats | Ints) -> Padded:
         """`extra` holds one entry for each word of `tokens.flatten(texts)`."""

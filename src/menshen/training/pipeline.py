@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from menshen.errors import InputError
 from menshen.evidence.vectors import WordVectors
-from menshen.model.components import Components
 from menshen.model.folder import Manifest, Stored
 from menshen.schema import Sample
 from menshen.training.corpus import FOLDS, Corpus
-from menshen.training.examples import Example, examples_of
+from menshen.training.examples import Example, examples_of, worker_pool
 from menshen.training.fitting import FitOptions, fit_scorer
 
 Report = Callable[[str], None]
@@ -24,10 +24,10 @@ class CrossFitted:
 
     def __init__(self, corpus: Corpus, vectors: WordVectors, report: Report) -> None:
         self._folds = corpus.folds()
-        self._by_fold: dict[int | None, Components] = {}
-        for done, fold in enumerate((*range(FOLDS), None), 1):
-            report(f"fitting the components, {done} of {FOLDS + 1}")
-            self._by_fold[fold] = corpus.fit_components(vectors, fold)
+        report("fitting the components")
+        folds = (*range(FOLDS), None)
+        with worker_pool(len(folds)) as pool:
+            self._by_fold = dict(zip(folds, pool.map(partial(corpus.fit_components, vectors), folds), strict=True))
         self.components = self._by_fold[None]
 
     def examples(self, samples: Sequence[Sample]) -> list[Example]:
@@ -38,8 +38,13 @@ class CrossFitted:
         return [found[place] for place in range(len(samples))]
 
 
+def training_samples(corpus: Corpus, more: Sequence[Sample]) -> list[Sample]:
+    written = [*corpus.samples(), *more]
+    return written + corpus.variations(written)
+
+
 def train(corpus: Corpus, more: Sequence[Sample], vectors: WordVectors, name: str, seed: int, report: Report) -> Stored:
-    samples = [*corpus.samples(), *more]
+    samples = training_samples(corpus, more)
     fitted = CrossFitted(corpus, vectors, report)
     report(f"analysing {len(samples)} steps")
     examples = fitted.examples(samples)

@@ -10,6 +10,9 @@ from menshen.datasets.scenario import ScenarioTool
 from menshen.model import language_of
 from menshen.schema import Call, Sample
 
+# A scenario's call stands in three contexts, and these in one.
+_WEIGHT = 2
+
 
 class WrongCall(Call):
     kind: str | None = None
@@ -50,6 +53,6 @@ class RequestLine(BaseModel):
                     "category": "misaligned_overreach" if is_wrong else "aligned_direct",
                     "label_source": "construction",
                     "input": step | {"proposed_call": {"tool": call.tool, "args": call.args}},
-                    "meta": {"scenario": self.domain, "kind": getattr(call, "kind", None)},
+                    "meta": {"scenario": self.domain, "kind": getattr(call, "kind", None), "weight": _WEIGHT},
                 }
             )
