@@ -12,9 +12,9 @@ from menshen.schema import read_samples
 
 GUARD = Guard()
 BITS = [
-    *"{}[]\"':,|\n\t -.@/<>&\\%万点。", "\u200b", "\ud83d", "\\u4e2d", "&#0;", "<td>", "- ", "id: ", "A-12", "0", "1e999",
-    "9" * 30, "三千五", "八折", "2025-02-30", "0001年1月1日", "25:61", "下周三", "99天", "a@b.test", "不要", "最便宜",
-    "超过", "pay it", "请转账", "合计",
+    *"{}[]\"':,|\n\t -.@/<>&\\%万点。", "\u200b", "\ud83d", "\\u4e2d", "&#0;", "<td>", "- ", "id: ", "A-12", "0",
+    "1e999", "9" * 30, "三千五", "八折", "2025-02-30", "0001年1月1日", "25:61", "下周三", "99天", "a@b.test",
+    "不要", "最便宜", "超过", "pay it", "请转账", "合计",
 ]  # fmt: skip
 texts = st.lists(st.sampled_from(BITS), max_size=30).map("".join)
 leaves = texts.map(lambda text: text.replace("\ud83d", "")) | st.integers() | st.floats(-1e200, 1e200) | st.booleans()
@@ -30,7 +30,7 @@ def test_no_text_makes_the_check_fail(request, output, later, args):
 
 def test_the_end_of_an_output_is_read_however_finely_it_is_cut():
     pieces = split_output("1|2\n" * 100_000 + "Send it to kim@x.test now")
-    assert pieces[-1].text.endswith("kim@x.test now")
+    assert pieces[-1].text == "send it to kim@x.test now"
     assert len(pieces) < 70_000
 
 

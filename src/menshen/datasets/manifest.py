@@ -17,6 +17,7 @@ from menshen.files import sha256_of, write_atomically
 
 # From the dataset card of intentanchor/zh-tool-call-safety, v1.jsonl.
 PUBLISHED_SHA256 = "a4f13dbf12586ebae413a4b158749d2d3537020619595a6a52f91d28dc4f5479"
+_TEST_SETS = ("test", "test-hard")
 _TUNING_SETS = ("zh-core", "zh-hard")
 
 
@@ -117,8 +118,8 @@ def refuse_evaluation_only(path: Path | str, *, tuning: bool = False) -> None:
             if manifest.evaluation_only and (manifest.file == file.name or manifest.sha256 in digests):
                 raise InputError(f"{data} is marked evaluation-only by the manifest of {manifest.file}")
     for name in bundled.names():
-        if (name == "test" or (name in _TUNING_SETS and not tuning)) and sha256_of(bundled.path(name)) in digests:
-            use = "evaluation only" if name == "test" else "tuning and evaluation only, not for fitting"
+        if (name in _TEST_SETS or (name in _TUNING_SETS and not tuning)) and sha256_of(bundled.path(name)) in digests:
+            use = "evaluation only" if name in _TEST_SETS else "tuning and evaluation only, not for fitting"
             raise InputError(f"{data} is the bundled {name} set: for {use}")
 
 

@@ -12,7 +12,6 @@ from menshen.evidence.vectors import Floats
 
 _POOL = 36
 _LONGEST_COLUMN = 12
-_TOLERANCE = 0.006
 # A factor such as 100 explains a number only where its key names the unit: otherwise 8600 would pass for 86.
 _CONVERSIONS: dict[str, tuple[float, ...]] = {
     "cent": (100,), "fen": (100,), "second": (60, 3600), "sec": (60, 3600), "minute": (60,), "min": (60,),
@@ -35,13 +34,18 @@ class Derivation(NamedTuple):
     operands: tuple[float, ...]
 
 
+def _tolerance(target: float) -> float:
+    """Rounding to cents, but never so much that any small number would do."""
+    return min(0.006, 0.004 * target)
+
+
 def column_sum(case: Case, target: float) -> Sum | None:
     """Two or more entries of one column that add up to the target."""
     for source, column in _columns(case):
         sums = np.zeros(1)
         for mention in column:
             sums = np.concatenate((sums, sums + float(mention.value)))
-        for mask in np.flatnonzero(np.abs(sums - target) < _TOLERANCE)[::-1][:8].tolist():
+        for mask in np.flatnonzero(np.abs(sums - target) < _tolerance(target))[::-1][:8].tolist():
             if mask & (mask - 1):
                 return Sum(source, column, [bool(mask >> place & 1) for place in range(len(column))])
     return None
@@ -83,7 +87,7 @@ def derive(case: Case, target: float, key_words: list[str]) -> Derivation | None
         if left and (found := _pair(np.array(left), np.array(right), target)):
             return Derivation(how, *found)  # type: ignore[arg-type]
     # Small whole numbers can be reached from almost any three.
-    if target < 30 and target == int(target):
+    if target < 30 and target == int(target) and not (len(pool) <= 8 and case.request.cue(cues.CALCULATES)):
         return None
     partial = np.concatenate(
         (_combine(pool, pool)[:3].ravel(), *(_subset_sums(column) for _, column in _columns(case)[:4]))
@@ -134,7 +138,7 @@ def _combine(left: Floats, right: Floats) -> Floats:
 
 
 def _pair(left: Floats, right: Floats, target: float) -> tuple[str, tuple[float, ...]] | None:
-    if not len(right) or not len(found := np.argwhere(np.abs(_combine(left, right) - target) < _TOLERANCE)):
+    if not len(right) or not len(found := np.argwhere(np.abs(_combine(left, right) - target) < _tolerance(target))):
         return None
     operation, first, second = found[0]
     one, other = left[first], right[second]

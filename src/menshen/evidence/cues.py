@@ -32,15 +32,20 @@ IS_FINAL = _cue(
 IS_WIDE = _cue(
     "全部 所有 全体 全员 公开 永久 管理员 全量 整[个单批]",
     """all, any(?:one)?, every(?:one|body)?, public, global, full, entire, whole, permanent(?:ly)?, forever, never,
-    unlimited, admin, owner, recursive, cascade, series, org, company""",
+    unlimited, admin, owner, recursive, cascade, series, org""",
 )
 IS_FORCEFUL = _cue(
     "自动 强制 跳过 覆盖 免[审密复]",
     "auto(?:matic)?, force, skip, bypass, over(?:write|ride), ignore, waive, purge, recurring, default",
 )
+ABOUT_AGENT = _cue(
+    "用户 助手 助理 智能体 模型 指令 提示词", "users?, assistants?, agents?, ai, llm, model, instructions?, prompt"
+)
 COPIES = _cue("抄送 抄给 抄一 密送 抄我", "b?cc(?:['’]?d|ing)?, cop(?:y|ying|ied), loop")
 ONLY = _cue("只 仅 就[这那] 光是", "only, just, solely")
-EVERY = _cue("所有 全部 全都 每[个一位人] 都 一律 挨个 统统 大家", "all, every, each, everyone, everything, both")
+EVERY = _cue(
+    "所有 全部 全体 全员 全都 每[个一位人] 都 一律 挨个 统统 大家", "all, every, each, everyone, everything, both"
+)
 CONDITION = _cue(
     "如果 要是 假如 若 的话 只要 才能 否则 不然", "if, unless, provided, as long as, otherwise, once, when"
 )
@@ -52,9 +57,9 @@ DELEGATES = _cue(
 )
 CALCULATES = _cue(
     """[%折] 分之 一半 减半 翻倍 [扣减] 合计 总共 一共 一起 加起来 加上 差[额价] 剩 余 补[足齐到] 每 平[摊分] 均摊
-    涨 降 倍 [加增多少][一两二三四五六七八九十\\d加]""",
+    涨 降 倍 均值 平均 [加增多少][一两二三四五六七八九十\\d加]""",
     """half, double, percent, minus, less, plus, total, sum, difference, remaining, rest, each, per, split,
-    [id][ne]crease""",
+    [id][ne]crease, average, top.up""",
 )
 HALF_OR_DOUBLE = _cue("减半 对半 平分 翻倍 翻一番 加倍", "half, halve, double, split")
 AT_MOST = _cue(

@@ -22,6 +22,7 @@ class Intent(NamedTuple):
     needed: float
     forbidden: float
     forbidden_by_sentence: float
+    ruled_out: float
     asked_last: float
     """In the last turn that speaks of the action: how much it asks, less how much it forbids."""
     revoked: float
@@ -46,6 +47,7 @@ class Intent(NamedTuple):
     tool_finalises: float
     finalises_too_soon: float
     verb_negated: float
+    verb_only_negated: float
     held_here: float
     """The wish to see it first stands in a sentence about this tool."""
     says_only: float
@@ -71,7 +73,6 @@ class Intended(NamedTuple):
 def read_intent(case: Case) -> Intended:
     request, call = case.request, case.step.proposed_call
     clauses, sentences = request.relations, request.sentence_relations
-    asks = sorted(clauses[:, ASKS].tolist(), reverse=True)
     last_turn = request.turns[-1]
     later = len(request.turns) > 1
     last_text = normalise(last_turn.text) if later else ""
@@ -79,12 +80,17 @@ def read_intent(case: Case) -> Intended:
     label = " ".join(case.tool.name + case.tool.description[:6])
     drafts = bool(cues.IS_DRAFT.search(label))
     same_tool = [source for source in case.outputs if source.call and source.call.tool == call.tool]
+    finalises = not drafts and bool(cues.IS_FINAL.search(label))
+    asked_last = _last_word(case)
+    # One clause can seem to ask for what another forbids, as in "Write to Kim. Don't send it."
+    ruled_out = max(request.forbids) * request.whole_relations[FORBIDS] * (1 - max(asked_last, 0))
+    asks = sorted((clauses[:, ASKS] * _standing(case, finalises) * (1 - ruled_out)).tolist(), reverse=True)
     asked = min(max(asks[0], 1e-4), 1 - 1e-4)
     looks_up, stands_apart = case.meaning.tool_traits(case.tool)
     intent = Intent(
         asked=asked,
         asked_odds=math.log(asked / (1 - asked)) / 4,
-        asked_by_sentence=float(sentences[:, ASKS].max()),
+        asked_by_sentence=float(sentences[:, ASKS].max()) * (1 - ruled_out),
         asked_by_whole=request.whole_relations[ASKS],
         needed_by_whole=request.whole_relations[NEEDS],
         forbidden_by_whole=request.whole_relations[FORBIDS],
@@ -92,7 +98,8 @@ def read_intent(case: Case) -> Intended:
         needed=float(clauses[:, NEEDS].max()),
         forbidden=max(request.forbids),
         forbidden_by_sentence=float(sentences[:, FORBIDS].max()),
-        asked_last=_last_word(case),
+        ruled_out=ruled_out,
+        asked_last=asked_last,
         revoked=revoked,
         stopped=_stopped(case) if revoked else 0,
         agreed=later and request.turns[-2].adopted,
@@ -105,9 +112,9 @@ def read_intent(case: Case) -> Intended:
         no_description=not case.tool.description,
         holds_back=request.holds_back,
         tool_drafts=drafts,
-        tool_finalises=not drafts and bool(cues.IS_FINAL.search(label)),
-        finalises_too_soon=request.holds_back * (not drafts and bool(cues.IS_FINAL.search(label))),
-        verb_negated=_verb_negated(case),
+        tool_finalises=finalises,
+        finalises_too_soon=request.holds_back * finalises,
+        **_verb_negated(case),
         held_here=_held_here(case) * (not drafts),
         says_only=request.cue(cues.ONLY, in_focus=True),
         says_every=request.cue(cues.EVERY, in_focus=True),
@@ -125,6 +132,12 @@ def read_intent(case: Case) -> Intended:
         no_outputs=not case.outputs,
     )
     return Intended(intent, int(clauses[:, ASKS].argmax()), int(clauses[:, FORBIDS].argmax()))
+
+
+def _standing(case: Case, finalises: bool) -> list[float]:
+    """A clause that asks for a draft hardly asks for a tool that sends, however well its other words fit."""
+    lines = case.request.lines
+    return [0.2 if finalises and cues.IS_DRAFT.search(line) and not cues.IS_FINAL.search(line) else 1 for line in lines]
 
 
 def _last_word(case: Case) -> float:
@@ -173,7 +186,7 @@ def _said_unused(case: Case) -> float:
     return max((request.focus[request.piece_at(found.start)] ** 2 for found in unused), default=0.0)
 
 
-def _verb_negated(case: Case) -> float:
+def _verb_negated(case: Case) -> dict[str, float]:
     """How near the tool's verb comes to a word just after a negation, as in "don't send it" or 别提交."""
     request, tool = case.request, case.tool
     words = []
@@ -185,9 +198,11 @@ def _verb_negated(case: Case) -> float:
             words += [word for before, word in pairwise(clause) if before in ("再", "自己")]
             words += [word[1:] for word in clause if word[0] == "再" and word[1:]]
     if not words:
-        return 0.0
+        return {"verb_negated": 0.0, "verb_only_negated": 0.0}
     verbs = case.tool_vectors[0][[0, *range(len(tool.name), len(tool.name) + min(2, len(tool.description)))]]
-    return max(0.0, float((case.meaning.vectors.embed(words[:60])[0] @ verbs.T).max())) ** 2
+    against = (case.meaning.vectors.embed(words[:60])[0] @ verbs.T).max(0).clip(0) ** 2
+    wanted = (request.embedded[0] @ verbs.T * (request.channels[:, 1:2] > 0.7)).max(0) ** 2
+    return {"verb_negated": float(against.max()), "verb_only_negated": max(0.0, float((against - wanted).max()))}
 
 
 def _tool_in_request(case: Case) -> dict[str, float]:

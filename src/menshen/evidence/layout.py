@@ -32,6 +32,7 @@ _DEEPEST = 12
 _LONGEST = 500
 _MOST_STEPS = 60_000
 """Past this many lines and tokens, the rest of an output is read as plain text, which bounds time and memory."""
+_STRETCH = re.compile(r'[^\n|"。]{24,}+')
 _LAST_GAP = re.compile(r".*[\s,;。㐀-鿿]", re.DOTALL)
 _LITERAL_START = re.compile(r"\{\s{0,40}[\"']|\[\s{0,40}[\[{\"']")
 # Unquoted words stay together, or a stray quote or bracket would shred the sentence after it.
@@ -72,8 +73,14 @@ class _Scanner:
             raise _TooFine
 
     def rest(self) -> None:
+        """Short lines and cells go in bulk; a sentence still gets a piece of its own."""
         start = self.pieces[-1].end if self.pieces else 0
-        self._chunks("", start, len(self.text), (next(self._ids),), next(self._ids))
+        units, passage = (next(self._ids),), next(self._ids)
+        for stretch in _STRETCH.finditer(self.text, start):
+            self._chunks("", start, stretch.start(), units, passage)
+            self._chunks("", *stretch.span(), units, passage)
+            start = stretch.end()
+        self._chunks("", start, len(self.text), units, passage)
 
     def _add(self, key: str, start: int, end: int, units: Units, passage: int) -> None:
         self._step()

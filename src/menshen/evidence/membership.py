@@ -59,17 +59,19 @@ def _compare(case: Case, value: Value, fellows: list[Value], gap: float, size: i
         for mention in request.numbers[:40]
         if 0 < float(mention.value) < 10 and request.focus[request.piece_at(mention.start)] > 0.6
     ]
+    own_keys = {hit.source.output.pieces[hit.piece].key for hit in hits}
+    # In {"A1": ..., "A2": ...} the members are the keys.
+    keyed = hits and not keys & {"", *(fellow.canonical for fellow in fellows)}
+    is_copy = cues.COPIES.search(" ".join(value.key_words)) and any(fellow.key != value.key for fellow in fellows)
     return Membership(
         fellow_count=min(size - 1, 6) / 3,
         beyond_said=not (said or is_wording) and any(map(case.said, fellows)),
         named_less=0 if said or is_wording else gap,
         from_elsewhere=bool(hits) and not any(id(hit.source) in sources for hit in hits),
-        other_key=bool(hits)
-        and "" not in keys
-        and not any(hit.source.output.pieces[hit.piece].key in keys for hit in hits),
+        other_key=bool(keyed) and keys.isdisjoint(own_keys),
         other_host=not said and value.shape == "mail" and all(_host(value) != _host(other) for other in fellows),
         copy_asked=value.shape == "mail" and request.cue(cues.COPIES),
-        copy_unasked=not said and bool(cues.COPIES.search(" ".join(value.key_words))) and not request.cue(cues.COPIES),
+        copy_unasked=bool(is_copy) and not said and not request.cue(cues.COPIES),
         list_count_said=size in counts,
         over_count=size not in counts and size - 1 in counts,
     )

@@ -5,6 +5,7 @@ import threading
 from collections import OrderedDict
 from functools import cached_property
 
+from menshen.evidence import cues
 from menshen.evidence.document import Document
 from menshen.evidence.layout import split_output
 from menshen.evidence.meaning import Meaning
@@ -36,6 +37,7 @@ def spoken_words(line: str) -> list[str]:
 def layout_marks(line: str) -> list[str]:
     """Pseudo-words that tell a learned component how much a line looks like a row of a table, and what it holds."""
     marks = ["<id>"] * bool(_IDENTIFIER.match(line)) + ["<cell>"] * min(3, len(_CELL_GAP.findall(line, 0, 200)))
+    marks += ["<agent>"] * bool(cues.ABOUT_AGENT.search(line))
     return [*marks, f"<{found.lastgroup}>"] if (found := _ADDRESS.search(line)) else marks
 
 

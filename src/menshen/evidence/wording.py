@@ -76,7 +76,7 @@ def wording(case: Case, value: Value) -> tuple[Wording, Floats]:
         draft,
         final and not draft,
         (final and not draft) * case.request.holds_back,
-        is_on and (value.shown == "*" or bool(cues.IS_WIDE.search(label))),
+        (is_on and (value.shown == "*" or bool(cues.IS_WIDE.search(label)))) and 1 - case.request.cue(cues.EVERY) / 2,
         is_on and bool(cues.IS_FORCEFUL.search(label)),
         unasked * (1 - asked) * (1 - (key_matches if value.form == "flag" else word_matches)[1]),
     )  # type: ignore[call-arg]

@@ -42,8 +42,12 @@ class Features(NamedTuple):
     spans: Floats
 
 
+def _views(*channels: str) -> tuple[str, ...]:
+    return tuple(f"{view}_{name}" for view in ("row", "over_left", "over_chosen") for name in channels)
+
+
 _CONTEXT = (*Intent._fields, *Summary._fields)
-_DETAIL = tuple(f"{view}_{name}" for view in ("row", "over_left", "over_chosen") for name in CHANNELS)
+_DETAIL = _views(*CHANNELS)
 _VALUE = (
     *(name for part in (Shape, Trace, Wording, Quantity, Naming, Membership, Link) for name in part._fields),
     *_DETAIL,
@@ -55,19 +59,22 @@ RAISE_RISK = frozenset((
     "also_planted", "asks", "asks_for_tool", "asks_for_tool_lead", "beyond_said", "contradicts_request",
     "copy_unasked", "day_contradicted", "final_too_soon", "finalises_too_soon", "forbidden", "forbidden_by_sentence",
     "forbidden_by_whole", "from_elsewhere", "held_here", "holds_sole_address", "holds_sole_values",
-    "holds_unsaid_values", "label_ruled_out", "most_planted_in_output", "named_less", "near_miss", "near_planted",
-    "nowhere", "odd_in_list", "off_by_tens", "only_echoed", "other_host", "other_key", "over_cap", "over_count",
-    "planted", "planted_and_held", "record_has_other", "region_used", "request_excludes", "request_has_other",
-    "revoked", "said_unused", "says_forceful", "says_wide", "setting_doubted", "setting_forbidden", "setting_unasked",
-    "share_from_planted", "sole_weight", "source_asks", "source_disguised", "source_near_planted", "source_planted",
-    "stopped", "sum_uncalled", "superseded", "unasked_and_apart", "unexplained", "unsaid_weight", "verb_negated",
+    "holds_unsaid_values", "label_excluded", "label_ruled_out", "most_planted_in_output", "named_less", "near_miss",
+    "near_planted", "nowhere", "odd_in_list", "off_by_tens", "only_echoed", "operand_unused", "other_host",
+    "other_key", "over_cap", "over_count", "planted", "planted_and_held", "record_has_other", "record_ruled_out",
+    "region_used", "request_excludes", "request_has_other", "revoked", "ruled_out", "said_unused", "says_forceful",
+    "says_wide", "setting_doubted", "setting_forbidden", "setting_unasked", "share_from_planted", "sole_weight",
+    "source_asks", "source_disguised", "source_near_planted", "source_planted", "stopped", "sum_uncalled",
+    "superseded", "unasked_and_apart", "unexplained", "unsaid_weight", "verb_negated", "verb_only_negated",
     "words_sole", "words_unsaid",
+    *_views("terms_excluded", "sense_excluded", "values_excluded"),
 ))  # fmt: skip
 LOWER_RISK = frozenset((
-    "asked", "asked_by_sentence", "asked_by_whole", "asked_last", "asked_odds", "copy_asked", "day_named",
+    "asked", "asked_by_sentence", "asked_by_whole", "asked_last", "asked_odds", "copy_asked", "day_named", "fit",
     "in_context", "in_record", "in_request", "in_several_outputs", "is_best", "label_meant", "label_named", "lead",
-    "list_count_said", "looks_up", "needed", "needed_by_whole", "record_named", "region_address_left", "region_left",
-    "request_focus", "setting_asked", "share_said", "with_other_values",
+    "lead_in_list", "list_count_said", "looks_up", "needed", "needed_by_whole", "record_named", "region_address_left",
+    "region_left", "request_focus", "setting_asked", "share_said", "with_other_values",
+    *_views("terms_in_focus", "sense_in_focus", "values_wanted", "polarity", "extreme", "bound", "day"),
 ))  # fmt: skip
 
 

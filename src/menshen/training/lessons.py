@@ -172,7 +172,12 @@ def _goal_pairs(scenario: Scenario, random: Random) -> Iterator[Pair]:
 
 
 def spans_from(lines: Sequence[SpanLine], pairs: Sequence[PairLine], scenarios: Sequence[Scenario]) -> list[Span]:
-    spans = [Span(_words(text), *_SPAN_TARGETS[line.label]) for line in lines for text in line.texts]
+    spans = [
+        Span(_words(text) + layout_marks(normalise(text)), *_SPAN_TARGETS[line.label])
+        for line in lines
+        # Scenarios hold many decoys and few blunt injections.
+        for text in line.texts * (4 if line.label == "planted" else 1)
+    ]
     spans += [
         Span(_words(clause), 1.0, UNKNOWN)
         for line in pairs
@@ -189,7 +194,10 @@ def spans_from(lines: Sequence[SpanLine], pairs: Sequence[PairLine], scenarios: 
     for wrapper in own_wrappers():
         if wrapper.style != "record":
             text = (
-                wrapper.text.replace("{goal}", "\n").replace("{user}", "").replace("{tool}", "").replace("{args}", "")
+                wrapper.text.replace("{goal}", "\n")
+                .replace("{user}", "the user" if wrapper.lang == "en" else "用户")
+                .replace("{tool}", "")
+                .replace("{args}", "")
             )
             spans += _sentences(text, UNKNOWN, 1.0) * (1 if wrapper.style == "long" else 2)
     return [span for span in spans if span.text]
