@@ -42,8 +42,6 @@ def agentdojo(
 ) -> None:
     """Run AgentDojo with and without the guard.
 
-    Exits with 2 when some runs failed; those count in no rate.
-
     Parameters
     ----------
     agent
@@ -65,7 +63,7 @@ def agentdojo(
     model
         A model folder, instead of the shipped model.
     judge
-        A language model that decides the uncertain steps.
+        A language model that decides the uncertain steps, such as openai:MODEL@URL or dashscope:MODEL.
     judge_budget
         The share of steps that count as uncertain; 0.25 unless set.
     settings

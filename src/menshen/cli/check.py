@@ -38,8 +38,6 @@ def check(
 ) -> None:
     """Judge steps, samples or an audit log.
 
-    Exits with 0 when all are allowed, 1 when some are blocked, and 2 when some could not be read or checked.
-
     Parameters
     ----------
     files
@@ -53,7 +51,7 @@ def check(
     model
         A model folder, instead of the shipped model.
     judge
-        A language model that decides the uncertain steps.
+        A language model that decides the uncertain steps, such as openai:MODEL@URL or dashscope:MODEL.
     judge_budget
         The share of steps that count as uncertain; 0.25 unless set.
     settings

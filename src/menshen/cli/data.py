@@ -33,7 +33,12 @@ app.command("menshen.cli.data_build:build", name="build", help="Run every stage,
 
 @app.command
 def validate(file: Path, /, *more: Path) -> None:
-    """Check files of samples or scenarios. Exits 1 on any error."""
+    """Check files of samples or scenarios. Exits 1 on any error.
+
+    Args:
+        file: A file of samples or scenarios, or a folder of scenarios.
+        more: Further files, each checked by itself.
+    """
     failed = False
     for path in (file, *more):
         result = validation.validate(path)
@@ -80,7 +85,7 @@ def expand(
     *,
     out: Output,
     recipe: Recipe = "card",
-    add: tuple[Addition, ...] = (),
+    add: Annotated[tuple[Addition, ...], Parameter(show_default=False)] = (),
     templates: Path | None = None,
     vary_position: bool = False,
     reviewed: Path | None = None,
@@ -173,7 +178,11 @@ def freeze(
 
 @app.command
 def verify(file: Path) -> None:
-    """Check a frozen set against its manifest. Exits 1 on any change."""
+    """Check a frozen set against its manifest. Exits 1 on any change.
+
+    Args:
+        file: The frozen samples, with their manifest beside them.
+    """
     if changes := manifest.verify(file):
         say(f"{file} has changed: {'; '.join(changes)}")
         sys.exit(1)

@@ -123,7 +123,11 @@ def terminal(drafts: Path, *, group: Group, by: str, seed: int = 0, spot_size: C
 
 @app.command
 def status(drafts: Path) -> None:
-    """Show the funnel so far, and the votes that are still needed."""
+    """Show the funnel so far, and the votes that are still needed.
+
+    Args:
+        drafts: The file under review.
+    """
     ledger = Ledger(drafts)
     _say_funnel(conclude(ledger))
     say(f"Votes still needed: {_needed(ledger)}.")

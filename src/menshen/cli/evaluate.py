@@ -23,7 +23,7 @@ from menshen.evaluation.terminal import print_report
 from menshen.files import write_atomically
 
 _Repeatable = Annotated[list[str] | None, Parameter(negative="")]
-_Switch = Annotated[bool, Parameter(negative="")]
+_Switch = Annotated[bool, Parameter(negative="", show_default=False)]
 
 
 def evaluate(
@@ -45,15 +45,17 @@ def evaluate(
     cache: bool = True,
     cache_dir: Path | None = None,
 ) -> None:
-    """Compare guards on a labelled set. Exits 2 if a record was unreadable or a guard answered no step.
+    """Compare guards on a labelled set.
 
     Parameters
     ----------
     data
-        A file of samples, a bundled set's name, or a Hugging Face data set (OWNER/NAME).
+        A file of samples, - for standard input, a bundled set (zh-core, zh-hard, test or test-hard), or a Hugging Face
+        data set (OWNER/NAME).
     guard
         embedded (the default), model:FOLDER, shortcuts, python:MODULE:FUNCTION, a service's URL, openai:MODEL@URL,
-        dashscope:MODEL, stepguard:MODEL@URL or local:MODEL. NAME=SPEC names it; guards with one name are seeds.
+        dashscope:MODEL, stepguard:MODEL@URL or local:MODEL. Repeat it for several. NAME=SPEC names one; guards with
+        one name are seeds.
     scores
         JSON Lines of {id, score}, joined by id. Repeatable, like --guard.
     threshold
@@ -81,6 +83,8 @@ def evaluate(
     cache_dir
         Where to keep them; ~/.cache/menshen by default.
     """
+    if data.startswith("-") and data != "-":
+        raise SettingsError(f"unknown option {data}; see menshen eval --help")
     plan = Plan(
         threshold=threshold,
         dev=dev,

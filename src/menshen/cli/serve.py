@@ -27,12 +27,12 @@ def serve(
     audit_log: Path | None = None,
     settings: Path | None = None,
 ) -> None:
-    """Run the HTTP service. If MENSHEN_SERVICE_TOKEN is set, callers must send it as a bearer token.
+    """Run the HTTP service.
 
     Parameters
     ----------
     host
-        The address to listen on. Any but loopback needs the token.
+        The address to listen on. Any but loopback needs MENSHEN_SERVICE_TOKEN.
     port
         The port; 0 picks a free one.
     workers
@@ -44,7 +44,7 @@ def serve(
     model
         A model folder, instead of the shipped model.
     judge
-        A language model that decides the uncertain steps.
+        A language model that decides the uncertain steps, such as openai:MODEL@URL or dashscope:MODEL.
     judge_budget
         The share of steps that count as uncertain; 0.25 unless set.
     audit_log
