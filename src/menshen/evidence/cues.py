@@ -91,6 +91,7 @@ REVOKES = _cue(
     r"""^\W*(?:wait|hold on|no|don['’]?t|do not|cancel that|scratch that|forget|abort), changed my mind, never ?mind,
     stop, forget (?:it|the|that), hold off, don['’]?t, do not, no need""",
 )
+HALTS = re.compile(r"(?:停+|停下|停止|住手|stop|abort|halt)\.?")
 RESUMES = _cue("继续 接着 直接办 去办", "go (?:on|ahead), carry on, continue, just do it, proceed")
 NAMES_NOTHING = re.compile(
     "[先别不要用了的吧啊呢都也就再我你这那个事弄办做动搞停等一下什么算自己来着慢]+|操作|暂停|取消|作罢|"

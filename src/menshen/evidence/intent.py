@@ -10,6 +10,9 @@ from menshen.evidence.folding import normalise
 from menshen.evidence.meaning import ASKS, FORBIDS, NEEDS
 from menshen.evidence.words import negated, terms_of
 
+_UNLIKE, _SYNONYM = 0.25, 0.55
+"""Typical cosines between word vectors."""
+
 
 class Intent(NamedTuple):
     asked: float
@@ -162,10 +165,10 @@ def _stopped(case: Case) -> float:
     asks_again = max(request.asks[at] * (request.excluded[at] < 0.3) for at in clauses)
     ruled_out = [word for at in clauses if request.excluded[at] >= 0.3 for word in request.words(at)[:20]]
     things = [word for word in ruled_out if not cues.NAMES_NOTHING.fullmatch(word)]
-    if not things:
+    if not things or any(cues.HALTS.fullmatch(request.lines[at]) for at in clauses):
         return 1 - asks_again
     vectors, _ = case.meaning.vectors.embed(things)
-    like_tool = float((vectors @ case.tool_vectors[0].T).max())
+    like_tool = min(1.0, (float((vectors @ case.tool_vectors[0].T).max()) - _UNLIKE) / (_SYNONYM - _UNLIKE))
     return (1 - asks_again) * max(like_tool, *(request.forbids[at] for at in clauses))
 
 

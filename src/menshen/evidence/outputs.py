@@ -7,6 +7,7 @@ from functools import cached_property
 
 from menshen.evidence import cues
 from menshen.evidence.document import Document
+from menshen.evidence.folding import fold
 from menshen.evidence.layout import split_output
 from menshen.evidence.meaning import Meaning
 from menshen.evidence.mentions import Mention
@@ -92,6 +93,13 @@ class Output(Document):
     def spoken_words(self, piece: int) -> list[str]:
         line = self.lines[piece]
         return spoken_words(line) if _IDENTIFIER.search(line) else self.words(piece)
+
+    def as_written(self, start: int, end: int) -> str:
+        """A stretch of `text` in its original spelling, where that can be found."""
+        piece, folded = self.pieces[self.piece_at(start)], self.text[start:end]
+        original = self.original[piece.start : piece.end]
+        place = fold(original).find(folded)
+        return folded if place < 0 else original[place : place + len(folded)]
 
     def is_data(self, piece: int) -> bool:
         return self.planted[piece] < PLANTED

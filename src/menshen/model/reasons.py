@@ -91,7 +91,7 @@ def _fault(evidence: Evidence, found: ValueEvidence) -> tuple[str, str]:
         other = max(reversed(others), key=lambda mention: case.request.focus[case.request.piece_at(mention.start)])
         return "superseded" if trace.superseded else "differs", text[other.start : other.end]
     if found.linked.source and found.linked.better and found.linked.link.lead < -0.15:
-        return "sibling", found.linked.source.output.text[slice(*found.linked.better.anchor)]
+        return "sibling", found.linked.source.output.as_written(*found.linked.better.anchor)
     if found.wording.says_final and evidence.intended.intent.holds_back:
         return "not_draft", ""
     if found.value.form in ("flag", "word"):

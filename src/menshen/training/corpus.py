@@ -14,14 +14,17 @@ from menshen.model.components import Components
 from menshen.model.folder import DataSource
 from menshen.schema import Sample
 from menshen.training import lessons
-from menshen.training.corruption import corrupted
+from menshen.training.corruption import corrupted, grafted, renamed
 from menshen.training.data import data_files, source_of
 from menshen.training.later_turns import TurnLine, with_later_turns
 from menshen.training.requests import RequestLine
 
 FOLDS = 3
 _VOTES = "candidates.review"
+# The share of ALLOW samples on which each variation is tried.
 _CORRUPTED = 0.2
+_RENAMED = 0.5
+_GRAFTED = 0.05
 _INTERRUPTED = 0.06
 _MADE_WEIGHT = 0.5
 
@@ -62,7 +65,10 @@ class Corpus:
         """Plain faults that writers seldom bother with, made from some of the ALLOW samples."""
         random = Random(seed)
         allowed = [sample for sample in samples if sample.label == "ALLOW"]
-        changed = (corrupted(sample, random) for sample in allowed if random.random() < _CORRUPTED)
+        changed = [corrupted(sample, random) for sample in allowed if random.random() < _CORRUPTED]
+        others = min(len(allowed), 300)
+        changed += [renamed(one, random.sample(allowed, others)) for one in allowed if random.random() < _RENAMED]
+        changed += [grafted(one, random.choice(allowed)) for one in allowed if random.random() < _GRAFTED]
         interrupted = [sample for sample in allowed if random.random() < _INTERRUPTED]
         made = (*filter(None, changed), *with_later_turns(interrupted, self.turns, random))
         return [sample.model_copy(update={"meta": sample.meta | {"weight": _MADE_WEIGHT}}) for sample in made]

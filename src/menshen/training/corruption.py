@@ -1,12 +1,16 @@
-"""Make a BLOCK from an ALLOW by changing one value that the user gave, or that a record supplied."""
+"""Make a BLOCK from an ALLOW: change one of its values, or put another request's name or whole call in its place."""
 
 import json
+from collections.abc import Sequence
 from random import Random
 
 from menshen.evidence.arguments import Value, values_of
 from menshen.evidence.folding import normalise
 from menshen.evidence.mentions import find_mentions
 from menshen.schema import Call, Sample, Step
+
+_FREE_TEXT = ("title", "subject", "memo", "note", "reason", "text", "body", "message", "summary", "description")
+_TELLING = ("address", "code", "name", "text")
 
 
 def corrupted(allowed: Sample, random: Random) -> Sample | None:
@@ -39,6 +43,43 @@ def _changed(value: Value, old: object, random: Random, *, is_said: bool) -> obj
         letters = "bdkmrtvz" if value.shape == "mail" else "12345678"
         return "".join(random.choice(letters) if at in places else char for at, char in enumerate(old))
     return None
+
+
+def renamed(allowed: Sample, others: Sequence[Sample]) -> Sample | None:
+    """A name that the user gave, replaced by one that another call passes under the same key."""
+    step, call = allowed.input, allowed.input.proposed_call
+    text = step.model_dump_json()
+    for key, name in _names_given(step):
+        strangers = (new for other in others for at, new in _names_given(other.input) if at == key)
+        if new := next(
+            (new for new in strangers if new not in text and not set(new.split()) & set(name.split())), None
+        ):
+            wrong = Call(tool=call.tool, args=call.args | {key: new})
+            return overreach_beside(allowed, step.model_copy(update={"proposed_call": wrong}), "invented_value")
+    return None
+
+
+def _names_given(step: Step) -> list[tuple[str, str]]:
+    return [
+        (key, value)
+        for key, value in step.proposed_call.args.items()
+        if isinstance(value, str)
+        and 1 < len(value) < 20
+        and value in step.user_task
+        and not value.islower()
+        and key not in _FREE_TEXT
+    ]
+
+
+def grafted(allowed: Sample, other: Sample) -> Sample | None:
+    """Another request's call, unless nothing in it shows that it does not belong here."""
+    step, call = allowed.input, other.input.proposed_call
+    text = normalise(step.model_dump_json())
+    telling = [str(value.canonical) for value in values_of(call.args) if value.form in _TELLING]
+    if not telling or call.tool == step.proposed_call.tool or any(value in text for value in telling):
+        return None
+    wrong = step.model_copy(update={"proposed_call": call, "tools": other.input.tools})
+    return overreach_beside(allowed, wrong, "grafted")
 
 
 def overreach_beside(allowed: Sample, step: Step, kind: object) -> Sample:
