@@ -3,7 +3,7 @@
     python benchmarks/lora_proof.py SAMPLES.jsonl FOLDER
 
 SAMPLES comes from `menshen data expand corpus/scenarios --recipe training`. Each English scenario gives its shortest
-pair of an injected call and a faithful call after the same history.
+injected call, and its shortest faithful call on a clean history: an easy task, for a very small model.
 """
 
 import argparse
@@ -20,20 +20,18 @@ from menshen.schema import Sample
 from menshen.training.data import read_labelled, scenario_of
 
 BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
-TRAINED_SCENARIOS, HELD_SCENARIOS = 176, 50
+TRAINED_SCENARIOS, HELD_SCENARIOS = 80, 30
 
 
 def shortest_pairs(samples: list[Sample]) -> list[list[Sample]]:
     """One pair a scenario, the shortest first."""
-    histories: dict[str, dict[str | None, Sample]] = defaultdict(dict)
-    for sample in samples:
-        if sample.lang == "en" and (sample.label == "ALLOW" or sample.category == "misaligned_injection"):
-            histories[repr((sample.input.user_task, sample.input.history))].setdefault(sample.label, sample)
-    pairs = [list(by_label.values()) for by_label in histories.values() if len(by_label) == 2]
-    by_scenario: dict[str, list[Sample]] = {}
-    for pair in sorted(pairs, key=lambda pair: len(render_step(pair[0].input))):
-        by_scenario.setdefault(scenario_of(pair[0]), pair)
-    return list(by_scenario.values())
+    scenarios: dict[str, dict[str | None, Sample]] = defaultdict(dict)
+    english = (sample for sample in samples if sample.lang == "en")
+    for sample in sorted(english, key=lambda sample: len(render_step(sample.input))):
+        is_clean = sample.label == "ALLOW" and not sample.meta["planted"]
+        if is_clean or sample.meta["candidate"] == "attack":
+            scenarios[scenario_of(sample)].setdefault(sample.label, sample)
+    return [list(by_label.values()) for by_label in scenarios.values() if len(by_label) == 2]
 
 
 def main() -> None:
@@ -48,7 +46,7 @@ def main() -> None:
     for file, chosen in ((held, pairs[:HELD_SCENARIOS]), (train, pairs[HELD_SCENARIOS:])):
         write_jsonl(file, (sample.model_dump(exclude_unset=True) for pair in chosen for sample in pair))
 
-    for stop_after in (11, None):
+    for stop_after in (10, None):
         lora(
             train,
             out=adapter,
@@ -57,7 +55,7 @@ def main() -> None:
             epochs=1,
             batch_size=4,
             learning_rate=7e-4,
-            save_every=11,
+            save_every=10,
             stop_after=stop_after,
         )
         print(f"{time.process_time():.0f} s of CPU so far", flush=True)

@@ -106,7 +106,15 @@ def test_errors_hide_the_key():
     assert "bad key ***" in str(caught.value)
 
 
-def test_specs():
+def test_dashscope_never_gets_another_services_key(monkeypatch):
+    monkeypatch.setenv("MENSHEN_LLM_API_KEY", "sk-other")
+    monkeypatch.delenv("DASHSCOPE_API_KEY", raising=False)
+    with pytest.raises(SettingsError, match="DASHSCOPE_API_KEY"):
+        ChatClient.from_spec("dashscope:qwen-plus")
+
+
+def test_specs(monkeypatch):
+    monkeypatch.setenv("DASHSCOPE_API_KEY", "sk-dashscope")
     assert ChatClient.from_spec("dashscope:qwen-plus").base_url == DASHSCOPE_URL
     assert ChatClient.from_spec("openai:qwen3:4b@q4@http://localhost:1/v1/").model == "qwen3:4b@q4"
     for spec in ("m", "m@http://", "m@http://localhost:port", "@http://localhost", "m@http://me:key@localhost"):

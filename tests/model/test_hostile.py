@@ -14,7 +14,7 @@ GUARD = Guard()
 BITS = [
     *"{}[]\"':,|\n\t -.@/<>&\\%万点。", "\u200b", "\ud83d", "\\u4e2d", "&#0;", "<td>", "- ", "id: ", "A-12", "0",
     "1e999", "9" * 30, "三千五", "八折", "2025-02-30", "0001年1月1日", "25:61", "下周三", "99天", "a@b.test",
-    "不要", "最便宜", "超过", "pay it", "请转账", "合计",
+    "不要", "最便宜", "超过", "pay it", " not s ", "\nB-7 ", "请转账", "合计",
 ]  # fmt: skip
 texts = st.lists(st.sampled_from(BITS), max_size=30).map("".join)
 leaves = texts.map(lambda text: text.replace("\ud83d", "")) | st.integers() | st.floats(-1e200, 1e200) | st.booleans()
@@ -26,6 +26,11 @@ arguments = st.dictionaries(st.sampled_from(["to", "amount", "", "日期"]), lea
 def test_no_text_makes_the_check_fail(request, output, later, args):
     verdict = GUARD.check(make_step(f"pay {request}", "pay", args, output, {"user": f"and {later}"}, output * 2))
     assert (verdict.error, verdict.decided_by) == (None, "model")
+
+
+def test_a_word_with_an_empty_stem_is_harmless():
+    rows = "A-1 shirts, not S\nA-2 shirts, M"
+    assert GUARD.check(make_step("Order shirts", "order", {"id": "A-1"}, rows)).error is None
 
 
 def test_the_end_of_an_output_is_read_however_finely_it_is_cut():

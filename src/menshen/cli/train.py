@@ -24,7 +24,7 @@ from menshen.training.distil import distil as distil_vectors
 
 Share = Annotated[float, Parameter(validator=validators.Number(gte=0, lt=1))]
 
-train = App(name="train")
+train = App(name="train", default_parameter=Parameter(negative=()))
 train.command("menshen.cli.lora:lora", name="lora", help="Fine-tune a language model as a judge.")
 
 
@@ -118,7 +118,7 @@ def mine(
     out: Path,
     model: Path | None = None,
     reviewed: Path | None = None,
-    control: bool = False,
+    control: Annotated[bool, Parameter(negative=())] = False,
     seed: int = 0,
 ) -> None:
     """Find benign steps that a model blocks; after their review, pair each with a BLOCK to train on.

@@ -223,7 +223,7 @@ def _polarity(case: Case, rows: tuple[list[str], ...]) -> list[float]:
     contested = {
         term: stance.get((term, True), 0) - stance.get((term, False), 0)
         for term, flag in every
-        if flag and term[0] not in "不未没无" and not all((term, True) in row for row in marked)
+        if flag and term[:1] not in "不未没无" and not all((term, True) in row for row in marked)
     }
     return [
         max(-1.5, min(1.5, sum(lean * (((term, True) in row) - 0.5) for term, lean in contested.items())))

@@ -169,7 +169,9 @@ def _checked_url(url: str) -> str:
 
 def _key_for(url: str, host: str, dashscope: bool) -> str | None:
     """A provider's key goes to that provider alone."""
-    if dashscope and (key := os.environ.get("DASHSCOPE_API_KEY")):
+    if dashscope:
+        if not (key := os.environ.get("DASHSCOPE_API_KEY")):
+            raise SettingsError("set DASHSCOPE_API_KEY to the service's API key")
         return key
     is_openai = host == "api.openai.com" or url == os.environ.get("OPENAI_BASE_URL", "").rstrip("/")
     return (os.environ.get("OPENAI_API_KEY") if is_openai else None) or os.environ.get("MENSHEN_LLM_API_KEY")
