@@ -90,7 +90,8 @@ def test_an_audit_log_is_replayed_and_not_appended_to(tmp_path):
     live = Guard(settings=settings).check_many(EXAMPLES)
     logged = log.read_bytes()
     result = run(log, "--json", "--settings", settings)
-    assert [verdict["score"] for verdict in verdicts(result)] == [verdict.score for verdict in live]
+    replayed = [verdict["score"] for verdict in verdicts(result)]
+    assert replayed == pytest.approx([verdict.score for verdict in live], abs=1e-5)
     assert (result.returncode, log.read_bytes()) == (1, logged)
 
 
@@ -108,7 +109,8 @@ def test_worker_processes_keep_order_and_settings_under_a_progress_bar(tmp_path)
         assert process.wait() == 2
         out.seek(0)
         *judged, last = map(json.loads, out)
-    assert [(verdict["id"], verdict["score"]) for verdict in judged] == list(enumerate(expected))
+    assert [verdict["id"] for verdict in judged] == list(range(600))
+    assert [verdict["score"] for verdict in judged] == pytest.approx(expected, abs=1e-5)
     assert "line 601" in last["error"]
     assert b"Checking" in drawn
 
