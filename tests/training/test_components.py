@@ -5,7 +5,6 @@ import torch
 
 from menshen.evidence.meaning import ASKS, FORBIDS, ToolWords
 from menshen.model import tokens
-from menshen.model.components import Components
 from menshen.model.folder import SHIPPED, read_folder
 from menshen.training.components import fit_components
 from menshen.training.lessons import Pair, Span
@@ -39,8 +38,8 @@ def test_numpy_gives_the_answers_that_torch_was_fitted_to():
 
 def test_fitting_learns_its_lessons():
     pairs = [Pair(TEXTS[0], TOOL, ASKS, False, 1), Pair(TEXTS[1], TOOL, FORBIDS, False, 1)] * 400
-    spans = [Span(TEXTS[0], 1, 1), Span(TEXTS[1], 0, 0)] * 400
+    spans = [Span(TEXTS[0], 1.0, 1.0), Span(TEXTS[1], 0.0, 0.0)] * 400
     Random(0).shuffle(pairs)
-    fitted: Components = fit_components(VECTORS, pairs, spans)
+    fitted = fit_components(VECTORS, pairs, spans)
     assert fitted.reader(TEXTS[:2])(TOOL).argmax(1).tolist() == [ASKS, FORBIDS]
     assert fitted.appeals(TEXTS[:2]).round().tolist() == [[1, 1], [0, 0]]
