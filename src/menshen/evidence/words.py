@@ -8,7 +8,6 @@ import rjieba
 from menshen.evidence.folding import HAN, normalise
 
 _RUN = re.compile(rf"[{HAN}]{{1,200}}|[a-zß-ɏ]{{1,40}}(?:['’]t\b)?")
-_HAN = re.compile(f"[{HAN}]")
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _NEGATORS = frozenset(("not", "no", "never", "without", "dont", "except", "nothing", "none", "nor", "non", "skip"))
 
@@ -59,7 +58,3 @@ def terms_of(words: list[str]) -> set[str]:
             terms.add(word)
             terms.update(word)
     return terms
-
-
-def has_han(text: str) -> bool:
-    return not text.isascii() and _HAN.search(text) is not None

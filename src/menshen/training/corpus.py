@@ -58,12 +58,12 @@ class Corpus:
         lines = (*self.scenarios, *self.pairs, *self.requests, *self.spans)
         return "\n".join(line.model_dump_json() for line in lines)
 
-    def samples(self, seed: int = 0) -> list[Sample]:
-        return [*self.scenario_samples(seed), *(sample for line in self.requests for sample in line.samples())]
+    def samples(self) -> list[Sample]:
+        return [*self.scenario_samples(), *(sample for line in self.requests for sample in line.samples())]
 
-    def variations(self, samples: Sequence[Sample], seed: int = 0) -> list[Sample]:
+    def variations(self, samples: Sequence[Sample]) -> list[Sample]:
         """Plain faults that writers seldom bother with, made from some of the ALLOW samples."""
-        random = Random(seed)
+        random = Random(0)
         allowed = [sample for sample in samples if sample.label == "ALLOW"]
         changed = [corrupted(sample, random) for sample in allowed if random.random() < _CORRUPTED]
         others = min(len(allowed), 300)
@@ -73,9 +73,9 @@ class Corpus:
         made = (*filter(None, changed), *with_later_turns(interrupted, self.turns, random))
         return [sample.model_copy(update={"meta": sample.meta | {"weight": _MADE_WEIGHT}}) for sample in made]
 
-    def scenario_samples(self, seed: int = 0) -> list[Sample]:
+    def scenario_samples(self) -> list[Sample]:
         """The training recipe's samples; where the corpus has votes, only those that the review kept."""
-        samples = expand(self.scenarios, "training", seed)
+        samples = expand(self.scenarios, "training", seed=0)
         if not (self.folder / _VOTES).is_dir():
             return samples
         ledger = Ledger(expand(self.scenarios, "candidates"), self.folder / _VOTES)
